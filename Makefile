@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test test-slow lint
+
+demo: $(VENV)/.tools
+	$(BIN)/chirpfix demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest --quiet --numprocesses 2
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest --quiet -m slow
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(VENV)/.tools: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable '.[tools]'
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.tools
+	$(INSTALL) --editable '.[tools,dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""The anchor service: a microphone in, arrivals out."""

@@ -1,0 +1,1 @@
+"""The hub service: arrivals in, fixes out."""

@@ -1,0 +1,1 @@
+"""Whether a path was line-of-sight: features, the classifier and evidence."""

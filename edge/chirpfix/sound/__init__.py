@@ -1,0 +1,1 @@
+"""From samples to timed pings. Pure: arrays in, frozen dataclasses out."""
