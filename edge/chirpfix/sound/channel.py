@@ -1,0 +1,39 @@
+"""The channel response that a ping leaves at a microphone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chirpfix.sound.arrays import peaks_above
+
+BEFORE_S = 0.01
+AFTER_S = 0.04
+PATH_OVER_NOISE = 3  # in amplitude; noise alone reaches this about once in forty responses
+
+
+@dataclass(frozen=True)
+class Channel:
+    envelope: np.ndarray  # float32 amplitudes, from BEFORE_S ahead of the first path to AFTER_S behind it
+    step_s: float
+    first: int  # index of the first path
+    noise: float  # RMS of the envelope where there is no path
+    width_hz: float
+
+
+@dataclass(frozen=True)
+class Detection:
+    code: int
+    t_s: float  # when the ping's first sample arrived, from the start of the stream
+    decided_s: float  # how much of the stream it took to find
+    sigma_s: float
+    radial_mps: float
+    snr_db: float
+    channel: Channel
+
+
+def relative_paths(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
+    """Each path's gain over the strongest's, and its delay after the first (Zhang et al. 2017, eq. 12)."""
+    after = channel.envelope[channel.first :]
+    later = peaks_above(after, PATH_OVER_NOISE * channel.noise)
+    paths = np.concatenate([[0], later[later * channel.step_s * channel.width_hz >= 1]])
+    return after[paths] / after[paths].max(), paths * channel.step_s

@@ -1,0 +1,83 @@
+"""Fits and cancels all the paths of one ping that share a Doppler shift.
+
+A ping from a standing source is one layer. From a moving one, each wall's echo may be a layer of its own.
+"""
+
+import numpy as np
+
+from chirpfix.sound.arrays import median, power, spectrum
+from chirpfix.sound.residual import Residual
+from chirpfix.sound.templates import Motion, Templates
+
+LEAD_S = 0.026  # the first path may be this far ahead of the one that was noticed
+FIT_DAMPING = 0.3  # of the inverse filter; less converges faster, but lifts the noise
+TAP_OVER_DOUBT = 3.5  # weaker taps are noise, or another layer's chirps
+MOST_ROUNDS = 12
+WORTH_ANOTHER_ROUND = 0.7  # the share of the residual's power that the last round left
+SMOOTHING = np.array([0.25, 0.5, 0.25], np.float32)
+
+
+class Layer:
+    def __init__(self, templates: Templates, residual: Residual, code: int, start: float, stretch: float):
+        """`start` is the index of the first sample of one path, whose stretch is roughly `stretch`."""
+        self.code, self.seed = code, (start, stretch)
+        self._templates, self._residual = templates, residual
+        length = templates.length
+        at = round(start + stretch * length / 2 - (templates.middle - templates.half_ping))
+        self.start = at - round(LEAD_S * templates.rate)
+        rough = Motion(stretch)
+        self.motion = rough + templates.coarse_correction(templates.ping(code, rough), residual.heard(at, length))
+        self.taps = np.zeros(templates.taps, np.complex64)
+        self.response = np.zeros(templates.size, np.complex64)  # the spectrum of `taps`
+        self._model = np.zeros(templates.size, np.complex64)
+        self._tune()
+
+    def fit(self) -> None:
+        """Moves what this layer explains out of the residual. A strong ping takes more rounds."""
+        templates, residual = self._templates, self._residual
+        misfit = residual.heard(self.start, templates.size)
+        left = np.vdot(misfit, misfit).real
+        for _ in range(MOST_ROUNDS):
+            change, doubt = self.correlate(misfit, self._inverse)
+            taps = self.taps + change
+            doubt = np.convolve(doubt, SMOOTHING, "same").clip(min=median(doubt))
+            strength = np.convolve(power(taps), SMOOTHING, "same") + np.float32(1e-24)
+            self.taps = taps * (1 - TAP_OVER_DOUBT * doubt / strength).clip(min=0)
+            self.response = spectrum(self.taps, templates.size) * np.float32(templates.size)
+            misfit = self._cancel()
+            before, left = left, np.vdot(misfit, misfit).real
+            if left > WORTH_ANOTHER_ROUND * before:
+                return
+            self._follow(misfit)
+            misfit = self._cancel()
+
+    def correlate(self, misfit: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The taps that `misfit` holds, and their variance as judged by how far the ping's three parts disagree."""
+        parts = np.fft.ifft(self._matched * (spectrum(misfit) * weights))[:, : self._templates.taps]
+        whole = parts.sum(axis=0)
+        return whole, 1.5 * power(parts - whole / 3).sum(axis=0)
+
+    def weights(self, damping: float) -> np.ndarray:
+        """Per bin: between the matched filter and the exact inverse, with a mean gain of 1 in the band."""
+        in_band = self._templates.in_band
+        level = power(self.spectrum)
+        weights = 1 / (level + damping * (level @ in_band) / in_band.sum())
+        return weights * (self._templates.size * in_band.sum() / ((weights * level) @ in_band))
+
+    def _follow(self, misfit: np.ndarray) -> None:
+        strongest = int(np.abs(self.taps).argmax())
+        span = slice(strongest, strongest + self._templates.length)
+        self.motion += self._templates.fine_correction(self._model[span], misfit[span])
+        self._tune()
+
+    def _tune(self) -> None:
+        self.ping = self._templates.ping(self.code, self.motion)
+        parts = self._templates.part_spectra(self.ping)
+        self._matched, self.spectrum = parts.conj(), parts.sum(axis=0)
+        self._inverse = self.weights(FIT_DAMPING)
+
+    def _cancel(self) -> np.ndarray:
+        model = np.fft.ifft(self.spectrum * self.response)
+        self._residual.window(self.start, len(model))[:] += self._model - model
+        self._model = model
+        return self._residual.heard(self.start, len(model))

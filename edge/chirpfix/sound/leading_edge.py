@@ -1,0 +1,68 @@
+"""Times a first path to a fraction of a sample, even when an echo merges with it.
+
+Time is in cells: one over the bandwidth, which is 8.6 cm of path at 4 kHz. The response is sampled a cell apart
+around the peak. Each pairing of a first-path time with a gap to the next echo predicts those samples' covariance.
+The answer is the mean of the times, weighted by likelihood, and their spread is its uncertainty.
+"""
+
+from functools import cache
+
+import numpy as np
+
+SAMPLED_CELLS = np.arange(-4, 5)
+TIMES = np.linspace(-0.72, 0.4, 29)
+GAP_ODDS = {0.4: 0.04, 0.65: 0.05, 0.95: 0.06, 1.3: 0.08, 1.8: 0.1, 2.5: 0.15, 3.5: 0.15, 6.0: 0.37}
+ECHO_POWER = 0.5  # over the first path's
+TAIL_POWER = 0.03  # per cell after that echo
+TILTS = (0.4, 0.3, 0.15)  # spread of the loudspeaker's gain across the band: linear, square and cubic terms
+SNR_STEP_DB = 4
+SNR_RANGE_DB = (8, 32)  # above this, the devices' own phase response is the limit
+
+
+def leading_edge(samples: np.ndarray, noise_power: float) -> tuple[float, float]:
+    """The first path's time from the middle of `samples`, and its standard deviation, in cells."""
+    peak = complex(samples[len(samples) // 2])
+    snr_db = 10 * np.log10(max(abs(peak) ** 2 / noise_power, 1))
+    step = round(min(max(snr_db, SNR_RANGE_DB[0]), SNR_RANGE_DB[1]) / SNR_STEP_DB)
+    whiteners, log_odds = _hypotheses(step * SNR_STEP_DB)
+    scaled = (samples / (peak or 1)).astype(np.complex64).view(np.float32)
+    white = (whiteners @ scaled).reshape(len(log_odds), -1)
+    log_odds = log_odds - np.einsum("ij,ij->i", white, white) / 2
+    weights = np.exp(log_odds - log_odds.max()).reshape(len(TIMES), -1).sum(axis=1)
+    weights /= weights.sum()
+    mean = float(weights @ TIMES)
+    return mean, float(np.sqrt(weights @ (TIMES - mean) ** 2 + (TIMES[1] - TIMES[0]) ** 2 / 12))
+
+
+@cache
+def _hypotheses(snr_db: int) -> tuple[np.ndarray, np.ndarray]:
+    """Whitening matrices, stacked, for samples scaled to a real peak of 1; and each one's log prior and volume."""
+    covariances = _path_covariances() + np.eye(2 * len(SAMPLED_CELLS)) / (2 * 10 ** (snr_db / 10))
+    roots = np.linalg.cholesky(covariances)
+    log_odds = np.tile(np.log(list(GAP_ODDS.values())), len(TIMES)) - np.log(np.einsum("hii->hi", roots)).sum(axis=1)
+    return np.linalg.inv(roots).reshape(-1, roots.shape[-1]).astype(np.float32), log_odds
+
+
+@cache
+def _path_covariances() -> np.ndarray:
+    """(hypotheses, 2n, 2n), with real and imaginary parts interleaved."""
+    across_band = np.linspace(-1, 1, 65)[1::2]
+
+    def pulses(delays: np.ndarray, gain: np.ndarray | float = 1.0) -> np.ndarray:
+        tones = np.exp(1j * np.pi * (SAMPLED_CELLS - delays[:, None])[..., None] * across_band)
+        return (tones * gain).mean(axis=-1)
+
+    def any_phase(shapes: np.ndarray, level: float) -> np.ndarray:
+        return np.sqrt(level / 2) * np.concatenate([shapes, 1j * shapes])
+
+    covariances = []
+    for time in TIMES:
+        first = np.array([time])
+        shared = [any_phase(pulses(first), 1.0)]
+        shared += [spread * pulses(first, across_band ** (order + 1)) for order, spread in enumerate(TILTS)]
+        for gap in GAP_ODDS:
+            echo = any_phase(pulses(time + gap * np.array([0.87, 1, 1.15])), ECHO_POWER / 3)
+            tail = any_phase(pulses(time + gap + np.arange(1, 9, 0.5)), TAIL_POWER / 2)
+            shapes = np.concatenate([*shared, echo, tail]).view(float)
+            covariances.append(shapes.T @ shapes)
+    return np.array(covariances)

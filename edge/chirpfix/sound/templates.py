@@ -1,0 +1,84 @@
+"""A ping as it arrives from a moving source, and the filters that go with it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from chirpfix.physics import NOMINAL_SOUND_MPS
+from chirpfix.sound.arrays import power, sample_between, spectrum, turn
+from chirpfix.sound.ping import CHIRP_S, PING_S, Sweep, baseband_ping
+
+WINDOW_S = 0.256  # a ping and 100 ms of channel
+PAD_S = 0.002  # room at each end for a stretched ping
+OVERSAMPLE = 8  # with linear interpolation, a strong ping can then be cancelled by over 50 dB
+CACHED_CODES = 48  # bounds memory; more sources than this cannot share one room's air
+CHUNKS = 14  # the phase is nearly constant within one, for any motion on the grid below
+DOPPLER_SPAN_HZ = 15  # the chirps' peaks give the Doppler shift to within this
+HARDEST_MPS2 = 7  # a swung arm
+
+
+@dataclass(frozen=True)
+class Motion:
+    """The path's delay grows by `stretch * t + bend * t**2`, with `t` from the middle of the ping."""
+
+    stretch: float
+    bend: float = 0.0
+
+    def __add__(self, other: "Motion") -> "Motion":
+        return Motion(self.stretch + other.stretch, self.bend + other.bend)
+
+
+class Templates:
+    def __init__(self, sweep: Sweep, rate: int):
+        self.sweep, self.rate = sweep, rate
+        self.size = round(WINDOW_S * rate)
+        self.length = round((PING_S + 2 * PAD_S) * rate)
+        self.middle = self.length // 2
+        self.half_ping = PING_S / 2 * rate
+        self.taps = self.size - self.length
+        self.hz = np.fft.fftfreq(self.size, 1 / rate)
+        self.across_band = (2 * (self.hz + sweep.centre_hz - sweep.low_hz) / sweep.width_hz - 1).astype(np.float32)
+        self.in_band = (np.abs(self.across_band) <= 1).astype(np.float32)
+        self._t_s = (np.arange(self.length) - self.middle) / rate
+        self._part_ends = [round((PAD_S + end_s) * rate) for end_s in (CHIRP_S, PING_S - CHIRP_S)]
+        self._fine = lru_cache(CACHED_CODES)(self._make_fine)
+        self._chunk_starts = np.arange(CHUNKS) * self.length // CHUNKS
+        chunk_s = self._t_s[self._chunk_starts + self.length // CHUNKS // 2]
+        stretch, bend = np.meshgrid(
+            np.linspace(-DOPPLER_SPAN_HZ, DOPPLER_SPAN_HZ, 31) / sweep.centre_hz,
+            np.linspace(-HARDEST_MPS2, HARDEST_MPS2, 11) / (2 * NOMINAL_SOUND_MPS),
+        )
+        self._grid = np.column_stack([stretch.ravel(), bend.ravel()])
+        self._grid_phasors = turn(sweep.centre_hz * self._grid @ [chunk_s, chunk_s**2])
+        self._powers_of_t = np.vander(self._t_s, 5, increasing=True).astype(np.float32)
+
+    def ping(self, code: int, motion: Motion) -> np.ndarray:
+        """(length,) complex64, with the ping's middle at `middle`."""
+        delay_s = self._t_s * (motion.stretch / (1 + motion.stretch) + motion.bend * self._t_s)
+        sent = (self._t_s - delay_s + PING_S / 2) * (self.rate * OVERSAMPLE)
+        return sample_between(self._fine(code), sent) * turn(-self.sweep.centre_hz * delay_s)
+
+    def part_spectra(self, ping: np.ndarray) -> np.ndarray:
+        """(3, size): the up-chirp, the signature and the down-chirp, each in its place."""
+        parts = np.zeros((3, self.size), np.complex64)
+        first, second = self._part_ends
+        parts[0, :first], parts[1, first:second], parts[2, second : self.length] = np.split(ping, self._part_ends)
+        return spectrum(parts) * np.float32(self.size)
+
+    def coarse_correction(self, ping: np.ndarray, heard: np.ndarray) -> Motion:
+        """The change of motion, from a grid, that best lines `ping` up with `heard`."""
+        chunks = np.add.reduceat(heard * ping.conj(), self._chunk_starts)
+        return Motion(*self._grid[np.abs(self._grid_phasors @ chunks).argmax()].tolist())
+
+    def fine_correction(self, model: np.ndarray, misfit: np.ndarray) -> Motion:
+        """The change of motion that best explains `misfit` as a small turn of `model`'s phase."""
+        moments = (power(model) @ self._powers_of_t).astype(float)
+        if not moments[0] > 0:
+            return Motion(0)
+        drift = (misfit * model.conj()).imag @ self._powers_of_t[:, :3]
+        radians = np.linalg.solve([moments[:3], moments[1:4], moments[2:]], drift)
+        return Motion(*(radians[1:] / (-2 * np.pi * self.sweep.centre_hz)).tolist())
+
+    def _make_fine(self, code: int) -> np.ndarray:
+        return np.pad(baseband_ping(code, self.sweep, self.rate * OVERSAMPLE), (0, 1)).astype(np.complex64)
