@@ -1,0 +1,1 @@
+"""Training, comparing and exporting line-of-sight classifiers."""
