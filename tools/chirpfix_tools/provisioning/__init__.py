@@ -1,0 +1,1 @@
+"""From a site file to running Pis: credentials, the bundle, SD cards and upgrades."""

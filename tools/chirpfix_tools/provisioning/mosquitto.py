@@ -1,0 +1,50 @@
+"""Mosquitto's configuration, passwords and access rules for one site."""
+
+import base64
+import hashlib
+from pathlib import PurePath
+
+from chirpfix.connection import Connection, load_connection
+from chirpfix_tools.provisioning.folder import Settings, SiteFolder
+
+LOOPBACK = ("localhost", "127.0.0.1")
+HASH_ROUNDS = 101  # Mosquitto's own number; the passwords are random, so more would add nothing
+
+
+def configuration(settings: Settings, files: PurePath) -> str:
+    """`files` is the folder with the server's key pair and the two files of `access_files`."""
+    local_only = settings.hosts and set(settings.hosts) <= set(LOOPBACK)
+    return f"""\
+# Written by "chirpfix provision", which overwrites any change.
+listener {settings.port}{" 127.0.0.1" if local_only else ""}
+certfile {files / "server.crt"}
+keyfile {files / "server.key"}
+allow_anonymous false
+password_file {files / "mosquitto.passwords"}
+acl_file {files / "mosquitto.acl"}
+set_tcp_nodelay true
+max_queued_messages 10000
+max_packet_size {8 << 20}
+"""
+
+
+def access_files(folder: SiteFolder) -> dict[str, str]:
+    """Each user gets rules of its own, since a `pattern` line would let subscribers write too."""
+    hub = load_connection(folder.hub_file)
+    topics = hub.topics
+    rules: list[tuple[Connection, list[str]]] = [(hub, [f"readwrite {topics.everything}"])]
+    for name, anchor in folder.anchors().items():
+        writes = [f"write {topic}" for topic in topics.anchor_writes(name)]
+        rules.append((anchor, writes + [f"read {topic}" for topic in topics.anchor_reads(name)]))
+    for subscriber in folder.subscribers().values():
+        rules.append((subscriber, [f"read {topic}" for topic in topics.subscriber_reads()]))
+    blocks = [f"user {login.user}\n" + "".join(f"topic {rule}\n" for rule in own) for login, own in rules]
+    passwords = [f"{login.user}:{_hashed(login)}\n" for login, _ in rules]
+    return {"mosquitto.acl": "\n".join(blocks), "mosquitto.passwords": "".join(passwords)}
+
+
+def _hashed(login: Connection) -> str:
+    """As mosquitto_passwd writes it, but salted by site and user, so that a second run changes nothing."""
+    salt = hashlib.sha256(f"{login.ca}{login.user}".encode()).digest()[:12]
+    digest = hashlib.pbkdf2_hmac("sha512", (login.password or "").encode(), salt, HASH_ROUNDS)
+    return f"$7${HASH_ROUNDS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
