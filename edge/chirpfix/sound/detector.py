@@ -101,7 +101,7 @@ class Detector:
         """Fits the layers of the ping that is best supported. False if there is nothing new."""
         starts = paths.start + first
         evidence = (paths.match - CHANCE_MATCH).clip(min=0)
-        totals = evidence.sum(axis=0)
+        totals = np.maximum(evidence.sum(axis=0), paths.raked.max(axis=0, initial=0) - CHANCE_MATCH)
         for column in sorted((totals > KNOWN_PING_MATCH - CHANCE_MATCH).nonzero()[0], key=lambda c: -totals[c]):
             code, rows = self._codes[column], _best_pairings(paths, column)
             while rows:
@@ -110,7 +110,9 @@ class Detector:
                 start = float(starts[near].min())
                 ping = next((p for p in self._pings if p.code == code and abs(p.start - start) < self._length), None)
                 if ping is None:
-                    convincing = evidence[near, column].sum() > NEW_PING_EVIDENCE + math.log(len(self._codes))
+                    around = np.abs(starts - starts[near[0]]) < ECHO_SPREAD_S * self._rate
+                    raked = paths.raked[around, column].max() - CHANCE_MATCH + 2
+                    convincing = max(evidence[near, column].sum(), raked) > NEW_PING_EVIDENCE + math.log(len(self._codes))
                     if not (convincing and paths.chirp_snr[near].max() > NEW_PING_CHIRP_SNR):
                         continue
                     if not self._is_complete(start - HOP_S * self._rate / 2):

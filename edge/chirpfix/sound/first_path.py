@@ -17,15 +17,18 @@ from chirpfix.sound.templates import Templates
 PATH_OVER_NOISE = 14  # in power; noise ahead of the first path reaches this once in several thousand pings
 PATH_OVER_DOUBT = 6  # another ping's chirps, which lack this signature, reach 4
 FAINTEST_SHARE = 0.008  # of the strongest path's power; well above the taper's side lobes
+LOBES = ((2.5, 0.12), (4.5, 0.025))  # a real loudspeaker's ripple puts this share this many cells ahead of a path
 TAPER = 4.0  # Kaiser's beta
 READ_DAMPING = 1.5  # nearly the matched filter
 DOUBT_MEDIAN = 0.84  # of a variance with four degrees of freedom, over its mean
 
 
-def first_peak(response: np.ndarray, noise: np.ndarray | float, strongest: float) -> int | None:
-    """The earliest peak of a power response that is neither noise nor a side lobe."""
-    peaks = peaks_above(response, np.maximum(PATH_OVER_NOISE * noise, FAINTEST_SHARE * strongest))
-    return int(peaks[0]) if len(peaks) else None
+def first_peak(response: np.ndarray, noise: np.ndarray | float, strongest: float, cell: float) -> int | None:
+    """The earliest peak of a power response that is neither noise nor a side lobe. `cell` is in samples."""
+    for peak in peaks_above(response, np.maximum(PATH_OVER_NOISE * noise, FAINTEST_SHARE * strongest)).tolist():
+        if all(response[peak] > share * response[peak : peak + round(cells * cell) + 1].max() for cells, share in LOBES):
+            return peak
+    return None
 
 
 def band_taper(across_band: np.ndarray) -> np.ndarray:
@@ -62,10 +65,11 @@ class FirstPath:
         templates = self._templates
         views = [self._view(layer) for layer in layers]
         strongest = max(float(view.response.max()) for view in views)
+        cell = templates.rate / templates.sweep.width_hz
         firsts = []
         for view in views:
             noise = np.maximum(view.noise, view.doubt * (PATH_OVER_DOUBT / PATH_OVER_NOISE))
-            if (peak := first_peak(view.response, noise, strongest)) is not None:
+            if (peak := first_peak(view.response, noise, strongest, cell)) is not None:
                 firsts.append((view, peak))
         if not firsts:
             return None
@@ -73,7 +77,7 @@ class FirstPath:
         earliest = min(view.layer.start + peak for view, peak in firsts)
         together = [(view, peak) for view, peak in firsts if view.layer.start + peak <= earliest + 1]
         view, peak = max(together, key=lambda first: first[0].response[first[1]])
-        layer, cell = view.layer, templates.rate / templates.sweep.width_hz
+        layer = view.layer
         tap = float(refine_peaks(np.sqrt(view.response), np.array([peak]))[0])
 
         response = layer.response + spectrum(view.misfit) * layer.spectrum.conj() * layer.weights(READ_DAMPING)

@@ -14,7 +14,8 @@ TIMES = np.linspace(-0.72, 0.4, 29)
 GAP_ODDS = {0.4: 0.04, 0.65: 0.05, 0.95: 0.06, 1.3: 0.08, 1.8: 0.1, 2.5: 0.15, 3.5: 0.15, 6.0: 0.37}
 ECHO_POWER = 0.5  # over the first path's
 TAIL_POWER = 0.03  # per cell after that echo
-TILTS = (0.4, 0.3, 0.15)  # spread of the loudspeaker's gain across the band: linear, square and cubic terms
+# The spread of the devices' response across the band, by power of frequency. Imaginary terms are phase.
+DEVICE_RESPONSE = ((1, 0.4), (2, 0.35), (3, 0.3), (4, 0.25), (2, 0.25j), (3, 0.08j), (4, 0.1j))
 SNR_STEP_DB = 4
 SNR_RANGE_DB = (8, 32)  # above this, the devices' own phase response is the limit
 
@@ -59,7 +60,7 @@ def _path_covariances() -> np.ndarray:
     for time in TIMES:
         first = np.array([time])
         shared = [any_phase(pulses(first), 1.0)]
-        shared += [spread * pulses(first, across_band ** (order + 1)) for order, spread in enumerate(TILTS)]
+        shared += [spread * pulses(first, across_band**order) for order, spread in DEVICE_RESPONSE]
         for gap in GAP_ODDS:
             echo = any_phase(pulses(time + gap * np.array([0.87, 1, 1.15])), ECHO_POWER / 3)
             tail = any_phase(pulses(time + gap + np.arange(1, 9, 0.5)), TAIL_POWER / 2)

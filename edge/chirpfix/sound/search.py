@@ -16,6 +16,9 @@ CHIRP_OVER_NOISE = 6.0
 PAIR_OVER_NOISE = 17.0  # both chirps together
 MOST_PEAKS = 14
 PARTNERS = 3  # down-chirps tried per up-chirp; echoes make the pairing ambiguous
+RAKED_PATHS = 6
+RAKE_SPAN_S = (-0.008, 0.028)  # most of a room's echo, around one strong path
+RAKE_FFT_S = 0.128
 CHIRP_TAPER = 2.5  # Kaiser's beta; keeps side lobes from passing for paths
 
 
@@ -25,10 +28,10 @@ class Paths:
 
     start: np.ndarray  # fractional index of the ping's first sample
     stretch: np.ndarray  # radial speed over the speed of sound
-    amplitude: np.ndarray
     chirp_snr: np.ndarray  # both chirps' power over the noise
     up_chirp: np.ndarray  # index of the up-chirp's peak
     match: np.ndarray  # (paths, codes): power of each code's signature over the noise
+    raked: np.ndarray  # the same, summed over the echoes around the path; 0 for the weaker paths
 
 
 class Search:
@@ -42,6 +45,8 @@ class Search:
         self._filters = (np.fft.fft(placed).conj() * self.size / np.abs(placed[0]).sum()).astype(np.complex64)
         self._pivots = np.array(sweep.pivots_s) * rate
         self._reach = FASTEST_MPS / NOMINAL_SOUND_MPS * (self._pivots[0] - self._pivots[1])
+        self._taps = np.arange(*(round(edge_s * rate) for edge_s in RAKE_SPAN_S))
+        self._raked_at = np.arange(round(RAKE_FFT_S * rate)) + round((CHIRP_S - 0.002) * rate)
         # Half the baseband rate still holds the whole signature, and halves the cost of 250 codes.
         self._signature_at = CHIRP_S * rate + 2 * np.arange(round(SIGNATURE_S * rate / 2))
         signatures = baseband_signatures(codes, sweep, rate // 2)
@@ -50,7 +55,8 @@ class Search:
     def scan(self, sound: np.ndarray) -> tuple[Paths, np.ndarray]:
         """The paths of pings that have ended, and the start of each up-chirp whose ping has not."""
         usable = self.size - round(CHIRP_S * self._rate)
-        response = power(np.fft.ifft(spectrum(sound) * self._filters))
+        correlated = np.fft.ifft(spectrum(sound) * self._filters)
+        response = power(correlated)
         floor = median(response.reshape(2, -1, self._block)[:, :, ::2]) / np.float32(np.log(2)) + np.float32(1e-24)
         floor[:, 1:] = np.minimum(floor[:, 1:], 1.5 * floor[:, :-1])  # echoes follow a path; noise is on both sides
         snr = (response.reshape(2, -1, self._block) / floor[:, :, None]).reshape(2, -1)
@@ -61,12 +67,17 @@ class Search:
         ups = ups[ups < ended]
         ups, downs = self._pair(ups, downs, response, snr)
         magnitude = np.sqrt(response[:, : ended + 1])
-        up_at, down_at = refine_peaks(magnitude[0], ups), refine_peaks(magnitude[1], downs)
+        up_at, down_at = peaks = refine_peaks(magnitude[0], ups), refine_peaks(magnitude[1], downs)
         stretch = (up_at - down_at) / (self._pivots[0] - self._pivots[1])
         start = up_at - stretch * self._pivots[0]
-        amplitude = np.sqrt(magnitude[0, ups] * magnitude[1, downs])
         match = self._read_signatures(sound, start, stretch)
-        return Paths(start, stretch, amplitude, snr[0, ups] + snr[1, downs], ups, match), unfinished
+        raked = np.zeros_like(match)
+        chirp_snr = snr[0, ups] + snr[1, downs]
+        if len(ups):
+            best = np.argsort(-np.minimum(snr[0, ups], snr[1, downs]), kind="stable")[:RAKED_PATHS]
+            echoes = _echoes(*(sample_between(correlated[i], at[best, None] + self._taps) for i, at in enumerate(peaks)))
+            raked[best] = self._rake(sound, start[best], stretch[best], echoes)
+        return Paths(start, stretch, chirp_snr, ups, match, raked), unfinished
 
     def _pair(
         self, ups: np.ndarray, downs: np.ndarray, response: np.ndarray, snr: np.ndarray
@@ -87,3 +98,20 @@ class Search:
         heard = sample_between(sound, start[:, None] + self._signature_at + lag)
         heard *= turn(lag * (self._sweep.centre_hz / self._rate))
         return power(heard @ self._signatures) / (power(heard).sum(axis=1, keepdims=True) + np.float32(1e-24))
+
+    def _rake(self, sound: np.ndarray, start: np.ndarray, stretch: np.ndarray, echoes: np.ndarray) -> np.ndarray:
+        """Reads the signatures after each path's echoes have been gathered back onto it."""
+        whole, size = start.astype(np.intp), len(self._raked_at)
+        heard = sound.take(whole[:, None] + (self._raked_at + self._taps[0]), mode="clip")
+        gathered = np.fft.ifft(spectrum(heard) * spectrum(echoes, size).conj())
+        row_starts = size * np.arange(len(start)) - self._raked_at[0]
+        return self._read_signatures(gathered.ravel(), row_starts + start - whole, stretch)
+
+
+def _echoes(up: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """(paths, taps): the channel on which the two chirps agree, in any scale."""
+    down = down * np.sign((up * down.conj()).sum(axis=1, keepdims=True))
+    both = up + down
+    strength = power(both) + np.float32(1e-24)
+    both *= (1 - power(up - down).mean(axis=1, keepdims=True) / strength).clip(min=0)
+    return both * (len(both[0]) ** 2 / np.sqrt(strength.max(axis=1, keepdims=True)))
