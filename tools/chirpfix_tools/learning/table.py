@@ -29,6 +29,10 @@ class Table:
         picked = [self.columns.index(column) for column in columns]
         return replace(self, columns=tuple(columns), features=self.features[:, picked])
 
+    def joined(self, other: "Table") -> "Table":
+        parts = zip((self.features, self.los, self.groups), (other.features, other.los, other.groups), strict=True)
+        return Table(self.columns, *map(np.concatenate, parts))
+
     def sample(self, most_rows: int, seed: int) -> "Table":
         if len(self) <= most_rows:
             return self
