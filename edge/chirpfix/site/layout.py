@@ -1,5 +1,6 @@
 """A site's anchors, speakers, tags and areas."""
 
+import math
 from typing import Annotated
 
 from msgspec import Meta
@@ -28,6 +29,7 @@ class Signal(Section, frozen=True, kw_only=True):
 class Anchor(AnchorServices, frozen=True, kw_only=True):
     position: Point | None = None
     near: Point | None = None  # a guess, from which the survey takes its axes
+    height: float | None = None  # measured, for a survey of anchors that are nearly level
     second_microphone: Point | None = None  # offset of the right channel's microphone
     area: str = DEFAULT_AREA
 
@@ -39,6 +41,11 @@ class Speaker(SourceServices, frozen=True, kw_only=True):
     distance: Annotated[float, Meta(ge=0, le=1)] | None = None  # the offset's length, where its direction is unknown
     position: Point | None = None
     area: str | None = None  # of a speaker that stands on its own
+
+    @property
+    def gap_m(self) -> float:
+        """From its anchor's microphone."""
+        return math.hypot(*self.offset) if self.offset else self.distance or 0.0
 
 
 class Tag(TagServices, frozen=True, kw_only=True):

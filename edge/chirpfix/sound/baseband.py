@@ -11,12 +11,25 @@ MARGIN_S = 0.01  # the filter rings for less than this
 FRAME_S = HOP_S + 2 * MARGIN_S
 DOPPLER_ROOM_HZ = 350
 ROLL_OFF_HZ = 550
-RATES = (4000, 5000, 6000, 8000, 10_000, 12_000, 16_000)  # these keep every FFT's length smooth
+RATES = (
+    4000,
+    5000,
+    6000,
+    8000,
+    10_000,
+    12_000,
+    16_000,
+    24_000,
+    32_000,
+    48_000,
+    96_000,
+    192_000,
+)  # these keep every FFT's length smooth
 
 
 def baseband_rate(sweep: Sweep) -> int:
     """Two samples or more per resolvable path, so that peaks can be interpolated."""
-    return next(rate for rate in RATES if rate >= 2 * sweep.width_hz)
+    return next((rate for rate in RATES if rate >= 2 * sweep.width_hz), RATES[-1])
 
 
 def check_rate(rate: int, highest_hz: float) -> None:

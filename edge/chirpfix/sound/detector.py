@@ -112,7 +112,9 @@ class Detector:
                 if ping is None:
                     around = np.abs(starts - starts[near[0]]) < ECHO_SPREAD_S * self._rate
                     raked = paths.raked[around, column].max() - CHANCE_MATCH + 2
-                    convincing = max(evidence[near, column].sum(), raked) > NEW_PING_EVIDENCE + math.log(len(self._codes))
+                    convincing = max(evidence[near, column].sum(), raked) > NEW_PING_EVIDENCE + math.log(
+                        len(self._codes)
+                    )
                     if not (convincing and paths.chirp_snr[near].max() > NEW_PING_CHIRP_SNR):
                         continue
                     if not self._is_complete(start - HOP_S * self._rate / 2):

@@ -59,7 +59,7 @@ class Layer:
 
     def weights(self, damping: float) -> np.ndarray:
         """Per bin: between the matched filter and the exact inverse, with a mean gain of 1 in the band."""
-        in_band = self._templates.in_band
+        in_band = self._templates.band.inside
         level = power(self.spectrum)
         weights = 1 / (level + damping * (level @ in_band) / in_band.sum())
         return weights * (self._templates.size * in_band.sum() / ((weights * level) @ in_band))

@@ -75,7 +75,9 @@ class Search:
         chirp_snr = snr[0, ups] + snr[1, downs]
         if len(ups):
             best = np.argsort(-np.minimum(snr[0, ups], snr[1, downs]), kind="stable")[:RAKED_PATHS]
-            echoes = _echoes(*(sample_between(correlated[i], at[best, None] + self._taps) for i, at in enumerate(peaks)))
+            echoes = _echoes(
+                *(sample_between(correlated[i], at[best, None] + self._taps) for i, at in enumerate(peaks))
+            )
             raked[best] = self._rake(sound, start[best], stretch[best], echoes)
         return Paths(start, stretch, chirp_snr, ups, match, raked), unfinished
 

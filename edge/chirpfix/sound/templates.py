@@ -7,6 +7,7 @@ import numpy as np
 
 from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.sound.arrays import power, sample_between, spectrum, turn
+from chirpfix.sound.band import Band
 from chirpfix.sound.ping import CHIRP_S, PING_S, Sweep, baseband_ping
 
 WINDOW_S = 0.256  # a ping and 100 ms of channel
@@ -37,9 +38,7 @@ class Templates:
         self.middle = self.length // 2
         self.half_ping = PING_S / 2 * rate
         self.taps = self.size - self.length
-        self.hz = np.fft.fftfreq(self.size, 1 / rate)
-        self.across_band = (2 * (self.hz + sweep.centre_hz - sweep.low_hz) / sweep.width_hz - 1).astype(np.float32)
-        self.in_band = (np.abs(self.across_band) <= 1).astype(np.float32)
+        self.band = Band(sweep, rate, self.size)
         self._t_s = (np.arange(self.length) - self.middle) / rate
         self._part_ends = [round((PAD_S + end_s) * rate) for end_s in (CHIRP_S, PING_S - CHIRP_S)]
         self._fine = lru_cache(CACHED_CODES)(self._make_fine)

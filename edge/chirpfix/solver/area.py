@@ -1,0 +1,155 @@
+"""One area's arrivals in; fixes, the reasons for none, and requests for speaker pings out."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from chirpfix.messages import AnchorClock, AreaStatus, Arrival, Fix, NoFix, NoFixReason, PingRequest
+from chirpfix.physics import temperature_c
+from chirpfix.site import Site
+from chirpfix.solver.clocks import Clocks, middle_s
+from chirpfix.solver.epochs import Epochs
+from chirpfix.solver.grouping import Group, Grouper
+from chirpfix.solver.layout import Layout
+from chirpfix.solver.locator import Locator
+from chirpfix.solver.schedule import Schedule
+
+Event = Fix | NoFix | PingRequest
+
+UNHEARD_S = 2 * 300 + 30.0  # two of an idle area's pings
+TIMEKEEPER_SILENT_S = 120.0
+ADVICE: dict[NoFixReason, str] = {
+    "too_few_anchors": "Too few placed anchors heard it. Add or survey anchors, or give the tag's height.",
+    "clocks_not_locked": "Too few of the anchors that heard it are in step yet. If this lasts, check the speakers.",
+    "too_few_clear_paths": "Too many paths were blocked. Uncover the tag, or add anchors.",
+    "ambiguous": "The paths fit more than one place. Set the site's bounds or the tag's height, or spread the anchors.",
+}
+
+
+class AreaSolver:
+    """`now_s` is any steady clock, read when the arrival is received. Results are timed on it."""
+
+    def __init__(self, site: Site, area: str, shared_clock: bool = False):
+        self.dropped: Counter[str] = Counter()
+        self._site, self._area = site, area
+        self._layout = Layout.of(site, area)
+        self._clocks = Clocks(self._layout, shared_clock)
+        self._locator = Locator(self._clocks, site.area(area).bounds)
+        anchors = site.anchors_in(area)
+        self._epochs = {name: Epochs() for name in anchors}
+        self._grouper = Grouper({(name, 0) for name in anchors} | set(self._layout.microphones))
+        on_anchors = [name for name, speaker in site.speakers_in(area).items() if speaker.anchor]
+        self._schedule = Schedule(on_anchors if len(anchors) > 1 and not shared_clock else [])
+        self._site_less_hub_s = 0.0
+        self._now_s = -math.inf
+
+    def add(self, arrival: Arrival, now_s: float) -> list[Event]:
+        events = self.advance(now_s)
+        epochs, is_tag = self._epochs.get(arrival.anchor), arrival.source in self._site.tags
+        if epochs is None or not (is_tag or arrival.source in self._layout.speakers):
+            self.dropped["unknown_anchor" if epochs is None else "foreign_source"] += 1
+            return events
+        freshness, anchor = epochs.admit(arrival, now_s), self._layout.anchors.get(arrival.anchor, -1)
+        if freshness in ("stale", "old_epoch"):
+            self.dropped[freshness] += 1
+            return events
+        if freshness == "restarted" and anchor >= 0:
+            self._clocks.forget(anchor)
+            self._schedule.clock_lost(now_s)
+        if is_tag:
+            self._schedule.tag_heard(now_s)
+        clock = self._clocks.clocks.get(anchor)
+        time_s = middle_s(arrival) + epochs.offset_s + self._site_less_hub_s
+        precise = is_tag and clock is not None and clock.trusted
+        if clock and precise:
+            time_s = clock.site_time_s(middle_s(arrival))
+        groups = self._grouper.add(arrival, time_s, precise, now_s)
+        if groups is None:
+            self.dropped["repeated_or_late"] += 1
+        return events + self._work(groups or [])
+
+    def advance(self, now_s: float) -> list[Event]:
+        """Call this about every 50 ms, so that pings which some anchor missed are not kept waiting."""
+        self._now_s = now_s
+        events = self._work(self._grouper.overdue(now_s))
+        if speaker := self._schedule.next_speaker(now_s):
+            events.append(PingRequest(speaker=speaker))
+        return events
+
+    def status(self) -> AreaStatus:
+        site_time_s = self._now_s + self._site_less_hub_s
+        clocks = {
+            name: self._clocks.describe(self._layout.anchors.get(name, -1), site_time_s)
+            if self._now_s - epochs.heard_at_s < UNHEARD_S
+            else AnchorClock("unheard")
+            for name, epochs in self._epochs.items()
+        }
+        return AreaStatus(
+            area=self._area,
+            clocks=clocks,
+            temperature_c=round(temperature_c(self._clocks.speed_mps), 1),
+            position_error_m=round(self._clocks.position_sigma_m, 4),
+        )
+
+    def _work(self, groups: list[Group]) -> list[Event]:
+        events: list[Event] = []
+        for group in groups:
+            if group.source in self._site.tags:
+                events.append(self._answer(group))
+            else:
+                self._synchronise(group)
+        return events
+
+    def _synchronise(self, group: Group) -> None:
+        anchors, restarts = self._layout.anchors, self._clocks.restarts
+        heard = {
+            anchors[name]: a for (name, which), a in sorted(group.arrivals.items()) if name in anchors and not which
+        }
+        self._clocks.hear(self._layout.speakers[group.source], heard, group.time_s)
+        if self._clocks.restarts > restarts:
+            self._schedule.clock_lost(self._now_s)
+        ahead_s = [
+            clock.site_time_s(arrival.t) - arrival.t - self._epochs[arrival.anchor].offset_s
+            for anchor, arrival in heard.items()
+            if (clock := self._clocks.clocks.get(anchor))
+        ]
+        if ahead_s:
+            self._site_less_hub_s = float(np.median(ahead_s))
+
+    def _answer(self, group: Group) -> Fix | NoFix:
+        arrivals = [arrival for _, arrival in sorted(group.arrivals.items())]
+        found = self._locator.locate(group.source, self._site.tags[group.source].height, arrivals, group.time_s)
+        if isinstance(found, str):
+            return NoFix(
+                tag=group.source,
+                t=self._hub_time_s(group.time_s),
+                area=self._area,
+                reason=found,
+                detail=ADVICE[found],
+                heard_by=list(dict.fromkeys(arrival.anchor for arrival in arrivals)),
+                p_los=max(arrival.p_los for arrival in arrivals),
+            )
+        x, y, z = found.position.round(4).tolist()
+        first, second, third = map(tuple, found.covariance.round(9).tolist())
+        return Fix(
+            tag=group.source,
+            t=self._hub_time_s(found.site_time_s),
+            x=x,
+            y=y,
+            z=z,
+            r95_m=round(found.r95_m, 4),
+            los=found.los,
+            nlos=found.nlos,
+            area=self._area,
+            velocity=tuple(found.velocity.round(3).tolist()),
+            covariance=(first, second, third),
+        )
+
+    def _hub_time_s(self, site_time_s: float) -> float:
+        """By way of the first anchor that is heard, so that offline it is a time on that anchor's recording."""
+        for name, anchor in self._layout.anchors.items():
+            clock, epochs = self._clocks.clocks.get(anchor), self._epochs[name]
+            if clock and self._now_s - epochs.heard_at_s < TIMEKEEPER_SILENT_S:
+                return round(float(clock.local_time_s(site_time_s) + epochs.offset_s), 6)
+        return round(float(site_time_s - self._site_less_hub_s), 6)

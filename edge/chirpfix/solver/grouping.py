@@ -1,0 +1,79 @@
+"""Gathers the arrivals of one ping."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from chirpfix.messages import Arrival
+
+PRECISE_WINDOW_S = 0.095  # under half the shortest interval between pings, and over 30 m of path
+ROUGH_WINDOW_S = 0.36  # recordings may start 0.25 s apart
+WAIT_S = 0.55  # for a recording that started earlier, and a ping that was hidden under another
+REMEMBER_S = 2.0  # so that a straggler does not start a second group
+EXPECT_S = 4.0  # a microphone that heard this source so lately is worth waiting for
+MOST_PER_SOURCE = 24  # twice what five pings a second leave behind
+
+Microphone = tuple[str, int]
+
+
+@dataclass
+class Group:
+    source: str
+    time_s: float
+    precise: bool  # whether `time_s` is from a synchronised clock
+    opened_s: float
+    expected: set[Microphone]
+    arrivals: dict[Microphone, Arrival] = field(default_factory=dict)
+    closed: bool = False
+
+
+class Grouper:
+    def __init__(self, microphones: set[Microphone]):
+        self._microphones = microphones
+        self._groups: dict[str, deque[Group]] = defaultdict(lambda: deque(maxlen=MOST_PER_SOURCE))
+        self._open: list[Group] = []
+        self._heard_at_s: dict[str, dict[Microphone, float]] = defaultdict(dict)
+
+    def add(self, arrival: Arrival, time_s: float, precise: bool, now_s: float) -> list[Group] | None:
+        """The groups that this arrival completes, oldest first; None if it is a repeat or too late."""
+        microphone = (arrival.anchor, arrival.microphone)
+        groups, heard_at_s = self._groups[arrival.source], self._heard_at_s[arrival.source]
+        while groups and groups[0].opened_s < now_s - REMEMBER_S:
+            groups.popleft()
+        group = self._match(groups, arrival, time_s, precise)
+        if group is None:
+            expected = {known for known, at_s in heard_at_s.items() if at_s > now_s - EXPECT_S}
+            group = Group(arrival.source, time_s, precise, now_s, expected or self._microphones)
+            groups.append(group)
+            self._open.append(group)
+        heard_at_s[microphone] = now_s
+        if microphone in group.arrivals or group.closed:
+            return None
+        if precise and not group.precise:
+            group.time_s, group.precise = time_s, True
+        group.arrivals[microphone] = arrival
+        return self._close([group]) if group.expected <= group.arrivals.keys() else []
+
+    def overdue(self, now_s: float) -> list[Group]:
+        if not self._open or self._open[0].opened_s + WAIT_S > now_s:
+            return []
+        return self._close([group for group in self._open if group.opened_s + WAIT_S <= now_s])
+
+    @staticmethod
+    def _match(groups: deque[Group], arrival: Arrival, time_s: float, precise: bool) -> Group | None:
+        best, least_s = None, ROUGH_WINDOW_S
+        for group in groups:
+            apart_s = abs(group.time_s - time_s)
+            if apart_s >= least_s or (precise and group.precise and apart_s > PRECISE_WINDOW_S):
+                continue
+            same = group.arrivals.get((arrival.anchor, arrival.microphone))
+            if same is None or abs(same.t - arrival.t) < PRECISE_WINDOW_S:
+                best, least_s = group, apart_s
+        return best
+
+    def _close(self, ready: list[Group]) -> list[Group]:
+        """A source's earlier pings are closed too, so that its track sees them in order."""
+        closing = [g for g in self._open if any(g.source == last.source and g.time_s <= last.time_s for last in ready)]
+        for group in closing:
+            group.closed = True
+        self._open = [group for group in self._open if not group.closed]
+        return sorted(closing, key=lambda group: group.time_s)

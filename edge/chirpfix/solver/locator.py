@@ -1,0 +1,92 @@
+"""One tag ping's arrivals to a position, or to the reason why there is none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chirpfix.messages import Arrival, NoFixReason
+from chirpfix.physics import NOMINAL_SOUND_MPS
+from chirpfix.site.layout import Bounds
+from chirpfix.solver.clocks import Clocks, middle_s
+from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
+from chirpfix.solver.paths import LEAST_P_LOS, MOST_P_LOS
+from chirpfix.solver.tracking import Track
+from chirpfix.solver.volume import Volume
+
+PATH_SIGMA_M = 0.005  # what an anchor cannot see in its own timing: the devices' responses, and uneven air
+RADIAL_SIGMA_MPS = 0.012
+WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
+WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
+FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
+MERGED_ECHO_M = 0.035  # a path that sounds clear and is only this late was not blocked
+
+
+@dataclass(frozen=True)
+class Located:
+    site_time_s: float
+    position: np.ndarray
+    velocity: np.ndarray
+    covariance: np.ndarray
+    r95_m: float
+    los: list[str]
+    nlos: list[str]
+
+
+class Locator:
+    def __init__(self, clocks: Clocks, bounds: Bounds | None):
+        self._clocks, self._layout = clocks, clocks.layout
+        self._volume = Volume.around(self._layout.microphone_positions, bounds) if self._layout.anchors else None
+        self._tracks: dict[str, Track] = {}
+
+    def locate(self, tag: str, height_m: float | None, heard: list[Arrival], time_s: float) -> Located | NoFixReason:
+        """`time_s` is the site time of any of the arrivals."""
+        layout, clocks, speed_mps = self._layout, self._clocks, self._clocks.speed_mps
+        if self._volume is None:
+            return "too_few_anchors"
+        if tag not in self._tracks:
+            self._tracks[tag] = Track(self._volume, height_m, len(layout.microphones))
+        track, locked = self._tracks[tag], clocks.locked(time_s)
+        needed = FEWEST_CLEAR_PATHS if track.is_current(time_s) else 4 if height_m is None else 3
+        heard = [arrival for arrival in heard if (arrival.anchor, arrival.microphone) in layout.microphones]
+        if len({arrival.anchor for arrival in heard}) < needed:
+            return "too_few_anchors"
+        heard = [arrival for arrival in heard if layout.anchors[arrival.anchor] in locked]
+        if len({arrival.anchor for arrival in heard}) < needed:
+            return "clocks_not_locked"
+
+        microphones = np.array([layout.microphones[arrival.anchor, arrival.microphone] for arrival in heard])
+        arrived_s, sigma_s, p_los, radial_mps = np.array([self._on_site_time(arrival) for arrival in heard]).T
+        guess = track.position if track.is_current(time_s) else self._volume.centre
+        positions = clocks.microphone_positions[microphones]
+        sent_s = float(
+            np.sort(arrived_s - np.sqrt(((positions - guess) ** 2).sum(axis=1)) / speed_mps)[len(heard) // 3]
+        )
+        lasting = clocks.lasting_errors(guess, time_s)
+        ranges = Ranges(
+            microphones=positions,
+            range_m=(arrived_s - sent_s) * speed_mps,
+            sigma_m=np.sqrt((sigma_s * speed_mps) ** 2 + PATH_SIGMA_M**2 + lasting.diagonal()[microphones]),
+            p_los=p_los.clip(LEAST_P_LOS, MOST_P_LOS),
+            radial_mps=radial_mps * (speed_mps / NOMINAL_SOUND_MPS),
+            sigma_mps=np.full(len(heard), RADIAL_SIGMA_MPS),
+            wild_per_m=WILD_PER_M,
+        )
+        estimate = track.update(sent_s, ranges, microphones, lasting)
+        clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
+        los = {arrival.anchor for arrival, is_clear in zip(heard, clear, strict=True) if is_clear}
+        if estimate.r95_m > WIDEST_R95_M or len(los) < FEWEST_CLEAR_PATHS:
+            return "too_few_clear_paths" if len(los) < (4 if height_m is None else 3) else "ambiguous"
+        return Located(
+            site_time_s=sent_s + estimate.state[EMISSION] / speed_mps,
+            position=estimate.state[POSITION],
+            velocity=estimate.state[VELOCITY],
+            covariance=estimate.covariance,
+            r95_m=estimate.r95_m,
+            los=sorted(los),
+            nlos=sorted({arrival.anchor for arrival in heard} - los),
+        )
+
+    def _on_site_time(self, arrival: Arrival) -> tuple[float, float, float, float]:
+        clock = self._clocks.clocks[self._layout.anchors[arrival.anchor]]
+        radial_mps = arrival.radial_mps + clock.rate * NOMINAL_SOUND_MPS
+        return clock.site_time_s(middle_s(arrival)), arrival.sigma_s, arrival.p_los, radial_mps

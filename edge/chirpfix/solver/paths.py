@@ -1,0 +1,25 @@
+"""What a measured path can be: clear and nearly exact, blocked and late, or rarely just wrong."""
+
+import numpy as np
+
+# A blocked path bends around a body, or is an echo from a wall: each one's share, and its mean excess length.
+LATE_SHARES_AND_MEANS_M = ((0.35, 0.14), (0.65, 1.5))
+LEAST_P_LOS, MOST_P_LOS = 0.01, 0.995  # one anchor is never sure enough to outvote the others
+
+
+def normal_density(residual: np.ndarray, sigma: np.ndarray | float) -> np.ndarray:
+    return np.exp(-0.5 * (residual / sigma) ** 2) / (np.sqrt(2 * np.pi) * sigma)
+
+
+def normal_share_below(z: np.ndarray) -> np.ndarray:
+    """The normal distribution function, to within 0.0003."""
+    return 0.5 + 0.5 * np.tanh(z * (0.7979 + 0.0357 * z * z))
+
+
+def blocked_density(late_m: np.ndarray, sigma_m: np.ndarray | float, wild_per_m: float) -> np.ndarray:
+    """How likely a path that is not clear seems `late_m` late, when the direct length is known to `sigma_m`."""
+    excess_m, density = late_m.clip(min=0), np.zeros_like(late_m)
+    for share, mean_m in LATE_SHARES_AND_MEANS_M:
+        blurred_m = np.sqrt(mean_m**2 + np.pi / 2 * sigma_m**2)
+        density += share / blurred_m * np.exp(-excess_m / blurred_m)
+    return density * normal_share_below(late_m / sigma_m) + wild_per_m

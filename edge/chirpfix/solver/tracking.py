@@ -1,0 +1,129 @@
+"""One tag's position and velocity from ping to ping."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chirpfix.solver.consensus import Consensus, explore
+from chirpfix.solver.multilateration import EMISSION, POSITION, STATE, TAG_CLOCK, VELOCITY, Priors, Ranges
+from chirpfix.solver.volume import Volume
+
+# Ways of moving: the density of random acceleration across and up, in m2/s3, and the odds of each.
+GAITS = np.array([[0.002, 0.001], [0.25, 0.05], [5.0, 0.5]])
+GAIT_ODDS = np.array([0.35, 0.55, 0.1])
+GAIT_MEMORY = 0.7  # the chance that a gait is kept for reasons other than luck
+CARRIED_OFF_ODDS = 0.002  # that the track says nothing about this ping
+TRACK_LASTS_S = 5.0
+FRESH_SPEED_MPS = (1.5, 1.5, 0.5)
+TAG_CLOCK_MPS = 0.04  # 120 ppm
+TAG_CLOCK_WANDER = 1e-6  # m2/s3
+HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
+PLENTY_OF_PATHS = 5  # clear paths that agree with the track leave no reason to look elsewhere
+TRACKED = slice(0, EMISSION)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    state: np.ndarray
+    covariance: np.ndarray  # (3, 3), of the position
+    r95_m: float
+    p_clear: np.ndarray
+    late_m: np.ndarray
+
+
+def fresh_priors(volume: Volume, height_m: float | None) -> Priors:
+    """A tag that may be anywhere: one row per start."""
+    starts = volume.starts
+    if height_m is not None:
+        starts = np.column_stack([starts[:, :2], np.full(len(starts), height_m)])
+        starts = starts[:1] if np.allclose(starts, starts[0], atol=0.5) else starts
+    mean = np.zeros((len(starts), EMISSION))
+    mean[:, POSITION] = volume.centre
+    covariance = np.diag(np.square([*volume.spread_m, *FRESH_SPEED_MPS, TAG_CLOCK_MPS]))
+    priors = _priors(mean, np.tile(covariance, (len(starts), 1, 1)), np.full(len(starts), 1 / len(starts)), height_m)
+    priors.start[:, POSITION] = starts
+    return priors
+
+
+def _priors(mean: np.ndarray, covariance: np.ndarray, odds: np.ndarray, height_m: float | None) -> Priors:
+    if height_m is not None:
+        upward = [2, 5]
+        mean[:, upward], covariance[:, upward], covariance[:, :, upward] = (height_m, 0), 0, 0
+        covariance[:, upward, upward] = HEIGHT_SIGMA_M**2, BOB_MPS**2
+    state, information = np.zeros((len(mean), STATE)), np.zeros((len(mean), STATE, STATE))
+    state[:, TRACKED], information[:, TRACKED, TRACKED] = mean, np.linalg.inv(covariance)
+    return Priors(state, information, np.log(odds) - 0.5 * np.linalg.slogdet(covariance)[1], state.copy())
+
+
+class Track:
+    def __init__(self, volume: Volume, height_m: float | None, microphones: int):
+        self.site_time_s = -np.inf
+        self._volume, self._height_m = volume, height_m
+        self._fresh = fresh_priors(volume, height_m)
+        self._state, self._covariance = np.zeros(EMISSION), np.eye(EMISSION)
+        self._gait_odds = GAIT_ODDS
+        # How a lasting error in each microphone's range has moved the state. No number of pings averages it away.
+        self._sensitivity = np.zeros((STATE, microphones))
+
+    @property
+    def position(self) -> np.ndarray:
+        return self._state[POSITION]
+
+    def is_current(self, site_time_s: float) -> bool:
+        return 0 < site_time_s - self.site_time_s < TRACK_LASTS_S
+
+    def update(self, site_time_s: float, ranges: Ranges, heard: np.ndarray, lasting: np.ndarray) -> Estimate:
+        """`site_time_s` is a guess of the moment of emission, from which the ranges are counted.
+
+        `heard` numbers the ranges' microphones, and `lasting` is the covariance of all microphones' lasting errors.
+        """
+        gaits = len(GAITS) if self.is_current(site_time_s) else 0
+        motion = np.eye(STATE)
+        if gaits:
+            motion[POSITION, VELOCITY] = np.eye(3) * (site_time_s - self.site_time_s)
+            priors = self._predict(motion[TRACKED, TRACKED], site_time_s - self.site_time_s)
+            found = explore(ranges, priors, np.arange(gaits), self._volume)
+            clear = found.clear[found.log_odds.argmax()]
+            if clear.sum() < PLENTY_OF_PATHS or (ranges.p_los[~clear] > 0.5).any():
+                found += explore(ranges, priors, np.arange(gaits, len(priors.mean)), self._volume)
+        else:
+            priors = self._fresh
+            found = explore(ranges, priors, np.arange(len(priors.mean)), self._volume)
+        consensus = Consensus.of(found)
+        best = consensus.likely[0]
+        gain = found.covariance[best] @ found.jacobian[best].T * (found.clear[best] / ranges.sigma_m**2)
+        carried = found.covariance[best] @ priors.information[found.prior[best]] * (found.prior[best] < gaits)
+        self._sensitivity = carried @ motion @ self._sensitivity
+        self._sensitivity[:, heard] += gain
+        shared = self._sensitivity[POSITION] @ lasting @ self._sensitivity[POSITION].T
+
+        covariance = consensus.covariance
+        self.site_time_s, self._state, self._covariance = (
+            site_time_s,
+            consensus.state[TRACKED],
+            covariance[TRACKED, TRACKED],
+        )
+        by_prior = np.bincount(found.prior[consensus.likely], consensus.weights, len(GAITS))[: len(GAITS)] * bool(gaits)
+        self._gait_odds = GAIT_MEMORY * by_prior + (1 - GAIT_MEMORY * by_prior.sum()) * GAIT_ODDS
+        position_covariance = covariance[POSITION, POSITION] + shared
+        return Estimate(
+            consensus.state, position_covariance, consensus.r95_m(shared), consensus.p_clear, found.late_m[best]
+        )
+
+    def _predict(self, motion: np.ndarray, elapsed_s: float) -> Priors:
+        """One row per gait, then the rows of a tag that was carried off."""
+        covariance = np.tile(motion @ self._covariance @ motion.T, (len(GAITS), 1, 1))
+        density, axes = GAITS[:, [0, 0, 1]], np.arange(3)
+        covariance[:, axes, axes] += density * elapsed_s**3 / 3
+        covariance[:, axes, axes + 3] += density * elapsed_s**2 / 2
+        covariance[:, axes + 3, axes] += density * elapsed_s**2 / 2
+        covariance[:, axes + 3, axes + 3] += density * elapsed_s
+        covariance[:, TAG_CLOCK, TAG_CLOCK] += TAG_CLOCK_WANDER * elapsed_s
+        tracked = _priors(np.tile(motion @ self._state, (len(GAITS), 1)), covariance, self._gait_odds, self._height_m)
+        fresh = self._fresh
+        return Priors(
+            np.concatenate([tracked.mean, fresh.mean]),
+            np.concatenate([tracked.information, fresh.information]),
+            np.concatenate([tracked.log_weight, fresh.log_weight + np.log(CARRIED_OFF_ODDS)]),
+            np.concatenate([tracked.start, fresh.start]),
+        )
