@@ -1,0 +1,45 @@
+"""One area's solver in a process of its own. It learns the site from the hub, and sends its results there."""
+
+from chirpfix.hub.intake import objection
+from chirpfix.hub.solving import TICK_S, Solving
+from chirpfix.link import LARGEST_SITE_BYTES, Link, Received
+from chirpfix.live_messages import AreaResult, SharedSite
+from chirpfix.messages import Arrival, Fix, NoFix
+from chirpfix.site import Site
+from chirpfix.site.checks import nearest
+
+
+class AreaService:
+    def __init__(self, area: str, link: Link) -> None:
+        self.area, self.link = area, link
+        self.site: Site | None = None
+        self._solving = Solving(link, self._send)
+        self._followed: set[str] = set()
+        self._state = "waiting for the site file from the hub"
+        link.subscribe(link.topics.layout, SharedSite, self._on_site, largest_bytes=LARGEST_SITE_BYTES)
+
+    @property
+    def summary(self) -> str:
+        return f'area "{self.area}": {self.link.problem or self._state}'
+
+    def step(self) -> bool:
+        self._solving.advance(self.link.deliver(TICK_S))
+        return True
+
+    def _on_site(self, received: Received[SharedSite]) -> None:
+        self.site = site = received.message.site
+        anchors = site.anchors_in(self.area)
+        self._solving.solve(site, [self.area] if anchors else [])
+        self._state = "solving" if anchors else f"the site has no such area. {nearest(self.area, site.area_names())}"
+        for anchor in anchors.keys() - self._followed:
+            self._followed.add(anchor)
+            self.link.subscribe(self.link.topics.anchor(anchor, "arrival"), Arrival, self._on_arrival)
+
+    def _on_arrival(self, received: Received[Arrival]) -> None:
+        if self.site and not objection(received, self.site):  # the hub hears it too, and keeps the count
+            self._solving.add(received.message, received.at_s)
+
+    def _send(self, result: Fix | NoFix) -> None:
+        fix, no_fix = (result, None) if isinstance(result, Fix) else (None, result)
+        message = AreaResult(sent_s=self.link.clock(), fix=fix, no_fix=no_fix)
+        self.link.publish(self.link.topics.area(self.area, "result"), message)

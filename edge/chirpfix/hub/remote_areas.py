@@ -1,0 +1,42 @@
+"""Areas whose solvers run in other processes: which they are, and their results on the hub's clock."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from chirpfix.link import Link, Received
+from chirpfix.live_messages import AreaResult, Online
+from chirpfix.messages import Fix, NoFix
+from chirpfix.remote_clock import RemoteClock
+from chirpfix.topics import name_in
+
+MOST_RESULTS_PER_S = 2000
+
+
+class RemoteAreas:
+    def __init__(
+        self, link: Link, on_change: Callable[[], None], on_result: Callable[[Fix | NoFix], None], dropped: Counter[str]
+    ) -> None:
+        self._on_change, self._on_result, self._dropped = on_change, on_result, dropped
+        self._clocks: dict[str, RemoteClock] = {}
+        link.subscribe(link.topics.area("+", "online"), Online, self._on_online)
+        link.subscribe(link.topics.area("+", "result"), AreaResult, self._on_message, most_per_s=MOST_RESULTS_PER_S)
+
+    def __contains__(self, area: str) -> bool:
+        return area in self._clocks
+
+    def _on_online(self, received: Received[Online]) -> None:
+        if received.message.online:
+            self._clocks[name_in(received.topic)] = RemoteClock()
+        else:
+            self._clocks.pop(name_in(received.topic), None)
+        self._on_change()
+
+    def _on_message(self, received: Received[AreaResult]) -> None:
+        area, result = name_in(received.topic), received.message.fix or received.message.no_fix
+        if received.retained or area not in self or result is None or result.area != area:
+            self._dropped["misaddressed"] += 1
+            return
+        offset_s = self._clocks[area].offset_s(received.message.sent_s, received.at_s)
+        self._on_result(replace(result, t=result.t + offset_s))

@@ -1,0 +1,61 @@
+"""Runs areas' solvers against the broker, whether inside the hub or in a process of their own."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from chirpfix.link import Link
+from chirpfix.messages import AreaStatus, Arrival, Fix, NoFix, PingRequest
+from chirpfix.running import Every
+from chirpfix.site import Site
+from chirpfix.solver.area import AreaSolver
+
+TICK_S = 0.02  # a ping that some anchor missed waits up to this much longer for its fix
+LOOK_AT_CLOCKS_EVERY_S = 0.5
+STATUS_EVERY_S = 5.0
+
+
+class Solving:
+    def __init__(self, link: Link, on_result: Callable[[Fix | NoFix], None]) -> None:
+        self._link, self._on_result = link, on_result
+        self._site = Site()
+        self._solvers: dict[str, AreaSolver] = {}
+        self._reported: dict[str, tuple[AreaStatus, float]] = {}
+        self._ticking, self._looking = Every(TICK_S), Every(LOOK_AT_CLOCKS_EVERY_S)
+
+    def solve(self, site: Site, areas: Iterable[str]) -> None:
+        """Solvers keep their lock unless the site has changed."""
+        kept = self._solvers if site == self._site else {}
+        self._site = site
+        self._solvers = {area: kept.get(area) or AreaSolver(site, area) for area in areas}
+
+    def add(self, arrival: Arrival, now_s: float) -> None:
+        if solver := self._solvers.get(self._site.anchors[arrival.anchor].area):
+            self._pass_on(solver.add(arrival, now_s))
+
+    def advance(self, now_s: float) -> None:
+        if self._ticking.due(now_s):
+            for solver in self._solvers.values():
+                self._pass_on(solver.advance(now_s))
+        if self._looking.due(now_s):
+            for area, solver in self._solvers.items():
+                self._report(area, solver.status(), now_s)
+
+    def drops(self) -> Counter[str]:
+        return sum((solver.dropped for solver in self._solvers.values()), Counter[str]())
+
+    def _pass_on(self, results: list[Fix | NoFix | PingRequest]) -> None:
+        for result in results:
+            if not isinstance(result, PingRequest):
+                self._on_result(result)
+            elif anchor := self._site.speakers[result.speaker].anchor:
+                self._link.publish(self._link.topics.command(anchor, "ping"), result)
+
+    def _report(self, area: str, status: AreaStatus, now_s: float) -> None:
+        last, last_s = self._reported.get(area, (None, 0.0))
+        if last is None or now_s - last_s >= STATUS_EVERY_S or _states(status) != _states(last):
+            self._reported[area] = status, now_s
+            self._link.publish(self._link.topics.area(area, "status"), status, retain=True)
+
+
+def _states(status: AreaStatus) -> dict[str, str]:
+    return {anchor: clock.state for anchor, clock in status.clocks.items()}

@@ -1,0 +1,77 @@
+"""`chirpfix demo`."""
+
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import msgspec
+from rich.live import Live
+
+from chirpfix.connection import Connection
+from chirpfix.hub.__main__ import add_outputs
+from chirpfix.link import Received
+from chirpfix.live_messages import LiveFix
+from chirpfix.site.services import Origin
+from chirpfix_tools.connecting import broker_option
+from chirpfix_tools.demo.broker import embedded_broker
+from chirpfix_tools.demo.simulated_site import SimulatedSite
+from chirpfix_tools.demo.view import Checked, View
+from chirpfix_tools.output import print_json, say
+from chirpfix_tools.simulator import Scene, scenes
+
+SITE_NAME = "demo"
+LONGEST_S = 3600
+GREENWICH = Origin(latitude=51.4779, longitude=0.0)  # so that `chirpfix nmea` can be tried on the demo
+
+
+@click.command()
+@click.option("--seconds", type=click.FloatRange(1, LONGEST_S), default=LONGEST_S, help="Stop after this long.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON lines, as in a pipe.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Another walk, and other clocks.")
+@broker_option
+def command(seconds: float, as_json: bool, seed: int, broker: str | None) -> None:
+    """Follow a walking tag through a simulated room, with the real anchor and hub services over MQTT.
+
+    It starts its own broker on loopback, unless --broker names another. Ctrl-C stops it.
+    """
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        scene = demo_scene(seconds, seed)
+        broker = broker or stack.enter_context(embedded_broker())
+        connection = Connection(site=SITE_NAME, broker=broker)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chirpfix-demo-")))
+        site = stack.enter_context(SimulatedSite(scene, connection, folder))
+        site.start()
+        add_outputs(site.hub)
+
+        caption = f"Fixes are on {connection.topics.tag('+', 'fix')} at {broker}. Ctrl-C stops."
+        view, live = View(scene, caption), None
+        if as_json or not sys.stdout.isatty():
+            say(caption)
+            stack.callback(lambda: say(view.summary))
+        else:
+            live = stack.enter_context(Live(view, auto_refresh=False))
+            live.refresh()
+        tag_pings = [ping for ping in scene.emissions if ping.source in scene.site.tags]
+
+        def show(received: Received[LiveFix]) -> None:
+            checked = Checked.against(scene, tag_pings, received.message)
+            view.add(checked)
+            if live:
+                live.refresh()
+            else:
+                truth = {"truth": checked.truth, "error_m": round(checked.error_m, 4), "blocked": checked.blocked}
+                print_json(msgspec.structs.asdict(checked.fix) | truth)
+
+        site.subscriber.subscribe(connection.topics.tag("+", "fix"), LiveFix, show)
+        started_s = time.monotonic()
+        while site.now_s < seconds:
+            site.step_in_real_time(started_s)
+
+
+def demo_scene(seconds: float, seed: int) -> Scene:
+    scene = scenes.walk(seconds=seconds, seed=seed, tags_from_s=1.0).on_request()
+    return replace(scene, site=msgspec.structs.replace(scene.site, name=SITE_NAME, origin=GREENWICH))

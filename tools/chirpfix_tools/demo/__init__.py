@@ -1,0 +1,1 @@
+"""A simulated site, run through the real services."""

@@ -1,0 +1,39 @@
+"""A broker inside this process, on loopback, so that the demo needs nothing installed and leaves nothing running."""
+
+import asyncio
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from amqtt.broker import Broker
+
+
+@contextmanager
+def embedded_broker() -> Iterator[str]:
+    """Yields its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    settings = {
+        "listeners": {"default": {"type": "tcp", "bind": address}},
+        "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
+    }
+    logging.getLogger("amqtt").setLevel(logging.CRITICAL)
+
+    async def start() -> Broker:
+        broker = Broker(settings)
+        await broker.start()
+        return broker
+
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    broker = asyncio.run_coroutine_threadsafe(start(), loop).result()
+    try:
+        yield f"mqtt://{address}"
+    finally:
+        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
