@@ -92,7 +92,7 @@ class MicrophoneStream:
 
 def render(scene: Scene) -> dict[str, np.ndarray]:
     """Each anchor's recording at 48 kHz: float32, (frames,), or (frames, 2) with a second microphone."""
-    return {anchor: _recording(scene, anchor) for anchor in scene.microphones}
+    return {anchor: recording(scene, anchor) for anchor in scene.microphones}
 
 
 def render_link(
@@ -122,9 +122,9 @@ def render_link(
     )
     truth = scene.true_arrival(ping, "anchor")
     assert truth is not None  # both ends are in the one room
-    return _recording(scene, "anchor"), truth
+    return recording(scene, "anchor"), truth
 
 
-def _recording(scene: Scene, anchor: str) -> np.ndarray:
+def recording(scene: Scene, anchor: str) -> np.ndarray:
     samples = np.concatenate(list(MicrophoneStream(scene, anchor).blocks()))
     return samples if scene.microphones[anchor].second else samples[:, 0]

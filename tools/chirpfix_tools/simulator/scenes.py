@@ -20,8 +20,8 @@ MIXED_HEIGHTS = [
 def square(**options: Any) -> Scene:
     """The dual-receiving paper's 4 m square: four anchors, one reference speaker, a tag of known height."""
     corners = [(1.5, 1.0, 1.5), (5.5, 1.0, 1.5), (5.5, 5.0, 1.5), (1.5, 5.0, 1.5)]
-    area = AreaPlan((7.0, 6.0, 3.0), _named("a", corners), reference=(3.5, 3.0, 1.7))
-    route = [(2.2, 1.7), (4.8, 1.7), (4.8, 4.3), (2.2, 4.3)]
+    area = AreaPlan((7.0, 6.0, 3.3), _named("a", corners), reference=(3.0, 2.5, 1.5))
+    route = [(2.5, 2.0), (2.5, 3.5), (4.0, 3.5), (4.0, 2.0)]  # through the twelve points that the paper measured
     return _staged(Plan("square", {DEFAULT_AREA: area}, route=route), options, height_known=True, speed_mps=0.5)
 
 

@@ -74,6 +74,7 @@ def score(fixes: Iterable[Fix], truth: Sequence[TrueFix], after_s: float = -math
             verdicts += [anchor in true.los for anchor in fix.los] + [anchor not in true.los for anchor in fix.nlos]
         if errors_m[-1] <= WRONG_M:
             answered.add(true)
+    stated = [pair for pair in zip(errors_m, radii_m, strict=True) if not math.isnan(pair[1])]
     count = sum(ping.t >= after_s for ping in truth)
     return Score(
         pings=count,
@@ -82,8 +83,8 @@ def score(fixes: Iterable[Fix], truth: Sequence[TrueFix], after_s: float = -math
         median_m=_quantile(errors_m, 0.5),
         p95_m=_quantile(errors_m, 0.95),
         wrong=_share([error_m > WRONG_M for error_m in errors_m]),
-        inside_r95=_share([error_m <= radius_m for error_m, radius_m in zip(errors_m, radii_m, strict=True)]),
-        median_r95_m=_quantile(radii_m, 0.5),
+        inside_r95=_share([error_m <= radius_m for error_m, radius_m in stated]),
+        median_r95_m=_quantile([radius_m for _, radius_m in stated], 0.5),
         los_accuracy=_share(verdicts),
     )
 

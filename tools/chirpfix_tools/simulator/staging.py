@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import ArrayLike
 
+from chirpfix.errors import ChirpfixError
 from chirpfix.site import Anchor, Area, Signal, Site, Speaker, Tag
 from chirpfix.site.section import Point
 from chirpfix_tools.simulator.chance import generator
@@ -24,6 +27,8 @@ LATEST_START_S = 0.2
 WALL_CLEARANCE_M = 0.7
 TAG_HEIGHTS_M = (1.0, 1.5)
 WAYPOINTS = 12
+SLOWEST_MPS = 0.05  # a slower tag stands still, since its lap would take hours to lay out
+MOST_PINGS = 2_000_000  # 200 MB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,23 +36,25 @@ class Options:
     """The keywords that every named scene takes."""
 
     seed: int = 0
-    seconds: float = 20.0
-    tags: int = 1
-    rate_hz: float = 2.0  # pings a second, per tag
-    tags_from_s: float = 4.0
-    speed_mps: float = 1.2  # 0 stands still
+    seconds: Annotated[float, Meta(ge=1, le=86400)] = 20.0
+    tags: Annotated[int, Meta(ge=0, le=300)] = 1
+    rate_hz: Annotated[float, Meta(ge=0.001, le=5.5)] = 2.0  # pings a second, per tag
+    tags_from_s: Annotated[float, Meta(ge=0, le=86400)] = 4.0
+    speed_mps: Annotated[float, Meta(ge=0, le=4)] = 1.2  # 0 stands still
     height_known: bool = False
-    blocked: float = 0.0
-    speakers_blocked: float = 0.0
-    level_db_spl: float = 70.0
-    loudspeaker_m: float = 0.005  # diameter
-    noise_dbfs: float = -75.0
-    tone_dbfs: float = -math.inf
-    absorption: float = 0.2
-    ppm: float = 50.0  # each clock is off by up to this, so two differ by up to twice this
-    wander_ppm: float = 0.5
-    warming_c: float = 0.0
-    position_error_m: float = 0.01  # of the typed positions, per coordinate
+    blocked: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    speakers_blocked: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    level_db_spl: Annotated[float, Meta(ge=0, le=130)] = 70.0
+    loudspeaker_m: Annotated[float, Meta(ge=0, le=0.05)] = 0.005  # diameter
+    noise_dbfs: Annotated[float, Meta(ge=-200, le=0)] = -75.0
+    tone_dbfs: Annotated[float, Meta(le=0)] = -math.inf
+    absorption: Annotated[float, Meta(ge=0, le=1)] = 0.2
+    ppm: Annotated[float, Meta(ge=0, le=500)] = (
+        50.0  # each clock is off by up to this, so two differ by up to twice this
+    )
+    wander_ppm: Annotated[float, Meta(ge=0, le=50)] = 0.5
+    warming_c: Annotated[float, Meta(ge=-30, le=30)] = 0.0
+    position_error_m: Annotated[float, Meta(ge=0, le=1)] = 0.01  # of the typed positions, per coordinate
     surveyed: bool = True  # False leaves the anchors' positions out of the site
     second_microphone: Point | None = None
     band_hz: tuple[float, float] = Signal().band_hz
@@ -70,6 +77,8 @@ class Plan:
 
 
 def stage(plan: Plan, options: Options) -> Scene:
+    if options.seconds * (options.tags * options.rate_hz + len(plan.areas)) > MOST_PINGS:
+        raise ChirpfixError(f"this scene has over {MOST_PINGS:,} pings. Give it fewer seconds or tags.")
     rooms: dict[str, Room] = {}
     microphones: dict[str, Microphone] = {}
     sources: dict[str, Source] = {}
@@ -158,7 +167,7 @@ def _motion(
 ) -> Standing | Walk:
     low, high = np.add(room.corner[:2], WALL_CLEARANCE_M), np.subtract(room.far_corner[:2], WALL_CLEARANCE_M)
     waypoints = tuple(_point((x, y, height_m)) for x, y in plan.route or rng.uniform(low, high, (WAYPOINTS, 2)))
-    if not options.speed_mps:
+    if options.speed_mps < SLOWEST_MPS:
         return Standing(waypoints[number % len(waypoints)])
     return Walk(waypoints, options.speed_mps, stop_s=0 if plan.route else 2, head_start_s=number * rng.uniform(2, 10))
 
