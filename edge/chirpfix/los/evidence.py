@@ -36,13 +36,21 @@ class Evidence:
 
     def combined(self, other: "Evidence") -> "Evidence":
         """Dempster's rule, for two witnesses of one path. Two who are certain and disagree leave nothing known."""
-        agreement = 1 - self.los * other.nlos - self.nlos * other.los
+        agreement = 1 - self._conflict(other)
         if agreement < TOTAL_CONFLICT:
             return Evidence()
         los = self.los * (other.los + other.unknown) + self.unknown * other.los
         nlos = self.nlos * (other.nlos + other.unknown) + self.unknown * other.nlos
         return Evidence(los / agreement, nlos / agreement)
 
-    def either(self, other: "Evidence") -> "Evidence":
-        """That at least one of two paths is clear: NLOS only if both are blocked."""
-        return Evidence(1 - (1 - self.los) * (1 - other.los), self.nlos * other.nlos)
+    def either(self, other: "Evidence", apart: float = 1.0) -> "Evidence":
+        """That at least one of two paths is clear: NLOS only if both are blocked.
+
+        `apart`, above 0, is the prior odds that just one is blocked: 1 for unrelated paths, and less for neighbours.
+        """
+        unlikely = (1 - apart) * self._conflict(other)
+        los = 1 - (1 - self.los) * (1 - other.los) - unlikely
+        return Evidence(los / (1 - unlikely), self.nlos * other.nlos / (1 - unlikely))
+
+    def _conflict(self, other: "Evidence") -> float:
+        return self.los * other.nlos + self.nlos * other.los

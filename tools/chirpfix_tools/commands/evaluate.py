@@ -11,6 +11,7 @@ from chirpfix.files import write_atomically
 from chirpfix.los.classifier import LosClassifier
 from chirpfix.los.features import NINE
 from chirpfix_tools.learning import comparison, plots
+from chirpfix_tools.learning.blockers import blocker_rows
 from chirpfix_tools.learning.comparison import Candidate, Row
 from chirpfix_tools.learning.options import METHOD, Origin, example_options
 from chirpfix_tools.learning.report import html_report, standard_plots
@@ -30,6 +31,12 @@ LEGEND = (
 @click.option("--model", "models", multiple=True, metavar="FILE", help=f'Score a saved model, or "{SHIPPED}".')
 @click.option("--subsets", type=METHOD, multiple=True, metavar="METHOD", help="Try all 511 subsets of the nine.")
 @click.option("--gamma-sweep", is_flag=True, help="Try the RBF SVM over a range of gamma.")
+@click.option(
+    "--blockers",
+    type=click.IntRange(1, 5000),
+    metavar="ROOMS",
+    help="Instead, test a saved model on simulated people, with one microphone and with two.",
+)
 @click.option("--repeats", type=click.IntRange(0, 100), default=1, show_default=True, help="Of the papers' split.")
 @click.option("--report", type=Path, metavar="FILE.html", help="Write the tables, with plots.")
 @example_options
@@ -38,6 +45,7 @@ def command(
     models: tuple[str, ...],
     subsets: tuple[str, ...],
     gamma_sweep: bool,
+    blockers: int | None,
     repeats: int,
     report: Path | None,
     features: str | None,
@@ -51,11 +59,18 @@ def command(
     --folds 10 --repeats 10.
     """
     origin = Origin(**sources)
-    origin.check_outputs(report)
+    origin.check_outputs(report, inputs=tuple(map(Path, models)))
+    if blockers:
+        if methods or subsets or gamma_sweep or origin.paths or origin.rooms or len(models) > 1:
+            raise ChirpfixError("--blockers makes its own rooms and tests one model. Run the other comparisons apart.")
+        print_rows(trials := blocker_rows(_saved(models[0] if models else SHIPPED), blockers, seed))
+        if report:
+            write_atomically(report, html_report("Dual receiving", {"Balanced accuracy": trials}))
+        return
     candidates = [Candidate.of(method, features) for method in methods]
     if not (methods or models or subsets or gamma_sweep):
         candidates = comparison.every_candidate(features)
-    saved = {name: LosClassifier.load(None if name == SHIPPED else Path(name)) for name in models}
+    saved = {name: _saved(name) for name in models}
     table = origin.load(seed)
     if table.group_count < 2 and (candidates or subsets or gamma_sweep):
         raise ChirpfixError("all the examples are from one room, so none is unseen. Add a second room, or --rooms.")
@@ -82,6 +97,10 @@ def command(
     if report:
         write_atomically(report, html_report("Line-of-sight methods", sections))
     say(f"Wrote {report}." if report else "Add --report FILE.html for the plots.")
+
+
+def _saved(name: str) -> LosClassifier:
+    return LosClassifier.load(None if name == SHIPPED else Path(name))
 
 
 def _gamma_sweep(table: Table, folds: int, seed: int) -> dict[str, Any]:

@@ -56,7 +56,8 @@ def command(
     examples = origin.load(seed)
 
     table = examples.select(candidate.columns)
-    learn = partial(fit, method, seed=seed, **({"gamma": gamma} if gamma else {}))
+    settings: dict[str, Any] = {"gamma": gamma} if gamma else {}
+    learn = partial(fit, method, seed=seed, **settings)
     split, validation = (folds_by_group, BY_ROOM) if table.group_count > 1 else (folds_by_row, BY_ROW)
     splits = list(split(table, folds, seed))
     with progress(f"training {method}", len(splits) + 1) as advance:
@@ -78,7 +79,7 @@ def command(
         command=_command_line(),
     )
     plots = standard_plots(examples.select(NINE), {str(candidate): p_los})
-    sections = {"Examples": described, "Validation": validation, "Figures": [scores]}
+    sections: dict[str, Any] = {"Examples": described, "Validation": validation, "Figures": [scores]}
     write_atomically(output, content)
     write_atomically(card_file, card.markdown())
     write_atomically(report, html_report(output.name, {**sections, **plots}))

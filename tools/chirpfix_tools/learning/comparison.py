@@ -113,6 +113,6 @@ def sweep_gamma(table: Table, folds: int, seed: int) -> list[Row]:
     return rows
 
 
-def _accuracy(table: Table, method: str, folds: int, seed: int, **settings: float) -> float:
+def _accuracy(table: Table, method: str, folds: int, seed: int, **settings: Any) -> float:
     p_los = cross_validate(partial(fit, method, seed=seed, **settings), table, folds_by_group(table, folds, seed))
     return round(100 * float(np.mean((p_los >= 0.5) == table.los)), 1)

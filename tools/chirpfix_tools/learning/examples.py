@@ -16,15 +16,17 @@ from chirpfix.site import Signal, Site, load_site
 from chirpfix.sound.detector import Detection, Detector
 from chirpfix.sound.ping import ping_waveform
 from chirpfix_tools import tables
-from chirpfix_tools.learning.simulated import Example, table_of
+from chirpfix_tools.learning.simulated import SAME_PING_S, Example, table_of
 from chirpfix_tools.learning.table import Table
 from chirpfix_tools.output import progress, say
 from chirpfix_tools.recordings import Recording
+from chirpfix_tools.simulator.folder import SITE_FILE, TRUTH_FILE, read_truth
 
 LABELS = {"los": True, "clear": True, "nlos": False, "blocked": False}
 VERSION_COLUMN = "features_version"
-SITE_FILE = "site.toml"
 BLOCK_S = 2.0
+CLOCKS_APART_S = 0.5  # the most that a recording and the truth differ by
+FLIGHTS_APART_S = 0.02
 LONGEST_RESPONSE_S = 30
 PLAYED_NOISE = 0.03  # against the RMS of a ping played through an impulse response: a quiet room
 
@@ -45,6 +47,8 @@ def write_examples(path: Path, table: Table) -> None:
 
 
 def _read(path: Path, site_file: Path | None, responses: bool) -> Iterable[Example]:
+    if path.is_dir():
+        return _from_simulation(path)
     table = tables.read_table(path, ["file", "room", "label", "source", VERSION_COLUMN, *COLUMNS])
     if table.has(VERSION_COLUMN):
         return _from_features(table)
@@ -77,6 +81,41 @@ def _from_recordings(table: tables.Table, folder: Path, site_file: Path | None, 
             advance(recording.duration_s)
 
 
+def _from_simulation(folder: Path) -> Iterator[Example]:
+    """The folder counts as one room."""
+    if not (folder / TRUTH_FILE).is_file():
+        raise ChirpfixError(
+            f"{folder}: it has no {TRUTH_FILE} from `chirpfix simulate`. "
+            "For your own recordings, give a table with the columns file, room and label."
+        )
+    site, truth, room = load_site(folder / SITE_FILE), read_truth(folder), str(folder.resolve())
+    with progress(f"hearing {folder}", len(site.anchors)) as advance:
+        for name, anchor in site.anchors.items():
+            heard = _hear(Recording.open(folder / f"{name}.wav"), site, anchor.area)
+            for tag in site.tags:
+                sent = [ping for ping in truth if ping.tag == tag]
+                own = [ping for ping in heard if ping.code == site.tags[tag].code]
+                for at, of in pair_times(np.array([ping.t_s for ping in own]), np.array([ping.t for ping in sent])):
+                    yield feature_row(own[at].channel, own[at].radial_mps), name in sent[of].los, room
+            advance(1)
+
+
+def pair_times(heard_s: np.ndarray, sent_s: np.ndarray) -> list[tuple[int, int]]:
+    """Indices of the same ping in each. `sent_s` is in order, on a clock whose offset is the commonest gap."""
+
+    def near(centres_s: np.ndarray, reach_s: float) -> list[tuple[int, int]]:
+        firsts, lasts = sent_s.searchsorted([centres_s - reach_s, centres_s + reach_s]).tolist()
+        return [
+            (at, of) for at, (first, last) in enumerate(zip(firsts, lasts, strict=True)) for of in range(first, last)
+        ]
+
+    gaps_s = np.sort([heard_s[at] - sent_s[of] for at, of in near(heard_s, CLOCKS_APART_S)])
+    if not len(gaps_s):
+        return []
+    crowds = gaps_s.searchsorted(gaps_s + FLIGHTS_APART_S) - gaps_s.searchsorted(gaps_s - FLIGHTS_APART_S)
+    return near(heard_s - gaps_s[crowds.argmax()], SAME_PING_S)
+
+
 def _labels(table: tables.Table) -> list[bool]:
     words = [text.casefold() for text in table.texts("label")]
     if unknown := [row for row, word in enumerate(words) if word not in LABELS]:
@@ -97,9 +136,9 @@ def _pings_of(source: str, recording: Recording, site: Site) -> list[Detection]:
     return [ping for ping in _hear(recording, site) if ping.code in codes]
 
 
-def _hear(recording: Recording, site: Site, channel: int = 0, area: str | None = None) -> list[Detection]:
+def _hear(recording: Recording, site: Site, area: str | None = None) -> list[Detection]:
     detector = Detector(site.signal.band_hz, site.sources_by_code(area), recording.rate)
-    heard = [ping for block in recording.blocks(BLOCK_S) for ping in detector.hear(block[:, channel])]
+    heard = [ping for block in recording.blocks(BLOCK_S) for ping in detector.hear(block[:, 0])]
     return heard + detector.finish()
 
 

@@ -54,9 +54,9 @@ class Origin:
     def simulated_rooms(self) -> int:
         return self.rooms or (0 if self.paths else DEFAULT_ROOMS)
 
-    def check_outputs(self, *outputs: Path | None) -> None:
+    def check_outputs(self, *outputs: Path | None, inputs: tuple[Path, ...] = ()) -> None:
         """Before minutes of work, and so that no input is overwritten."""
-        taken = {path.resolve() for path in (*self.paths, self.site) if path}
+        taken = {path.resolve() for path in (*self.paths, self.site, *inputs) if path}
         for path in filter(None, (self.save_examples, *outputs)):
             if path.resolve() in taken:
                 raise ChirpfixError(

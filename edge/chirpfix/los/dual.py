@@ -1,0 +1,61 @@
+"""Dual receiving: what one anchor makes of a ping heard on two microphones, and of the pings before it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chirpfix.los.evidence import Evidence
+from chirpfix.messages import Arrival
+
+RETENTION_DB = 13.0  # a first path barely over the detector's own threshold is as likely to be a scrap of an echo
+TRUST = 0.95  # in the classifier, since no site is quite like the rooms that it learnt from
+APART = 0.3  # the odds that something blocks just one of two microphones a hand apart
+MEMORY_S = 0.3  # evidence fades by e in this time, which is how long a walker takes to cross a path
+SAME_PING_S = 0.075  # half a ping: one source cannot start two so close together
+
+
+@dataclass(frozen=True)
+class Reception:
+    kept: Arrival | None  # None is the paper's "invalid reception"
+    evidence: Evidence  # that at least one microphone has a clear path
+
+
+def receive(arrivals: Sequence[Arrival], retention_db: float = RETENTION_DB) -> Reception:
+    """One ping's arrivals, one for each microphone that heard it. The RSS is the first path's level over the noise.
+
+    The three rules: if both are strong enough, keep the first to arrive; if one is, keep it; otherwise keep neither.
+    """
+    strong = sorted((arrival for arrival in arrivals if arrival.snr_db >= retention_db), key=lambda arrival: arrival.t)
+    if not strong:
+        return Reception(None, Evidence())
+    evidence = Evidence.from_probability(strong[0].p_los)
+    for arrival in strong[1:]:
+        evidence = evidence.either(Evidence.from_probability(arrival.p_los), APART)
+    return Reception(strong[0], evidence.discounted(TRUST))
+
+
+def faded(evidence: Evidence, age_s: float) -> Evidence:
+    return evidence.discounted(math.exp(-abs(age_s) / MEMORY_S))
+
+
+class LinkBelief:
+    """The evidence about one source at one anchor, within one epoch."""
+
+    def __init__(self) -> None:
+        self._earlier = Evidence()
+        self._ping: list[Arrival] = []
+
+    @property
+    def reception(self) -> Reception:
+        """Of the latest ping alone."""
+        return receive(self._ping)
+
+    @property
+    def evidence(self) -> Evidence:
+        """Of the latest ping, combined with those before it."""
+        return self._earlier.combined(self.reception.evidence)
+
+    def add(self, arrival: Arrival) -> None:
+        if self._ping and abs(age_s := arrival.t - self._ping[0].t) > SAME_PING_S:
+            self._earlier, self._ping = faded(self.evidence, age_s), []
+        self._ping.append(arrival)
