@@ -82,7 +82,7 @@ class Table:
             raise self.fault(row, names[column], "is not a finite number", "Correct it, or leave the cell empty")
         return values
 
-    def fault(self, row: int, name: str, problem: str, fix: str) -> ChirpfixError:
+    def fault(self, row: int | np.integer, name: str, problem: str, fix: str) -> ChirpfixError:
         """An error about one cell. `row` counts the rows that this table holds."""
         value = self._texts[row].split(self._separator)[self.column(name)].strip()[:40]
         return ChirpfixError(f'{self.source}, line {self.lines[row]}: "{value}" in column "{name}" {problem}. {fix}.')

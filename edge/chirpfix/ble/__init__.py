@@ -1,0 +1,1 @@
+"""Position from Bluetooth signal strengths: a survey, the radio map fitted to it, and a tracker."""

@@ -1,0 +1,1 @@
+"""Reading Bluetooth tables, and comparing ways to locate from them."""
