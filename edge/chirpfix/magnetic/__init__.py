@@ -1,0 +1,1 @@
+"""The room, from the magnetic field along a few seconds of walking."""

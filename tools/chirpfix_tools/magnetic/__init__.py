@@ -1,0 +1,1 @@
+"""Reading phones' magnetometer exports, and training and comparing room classifiers."""
