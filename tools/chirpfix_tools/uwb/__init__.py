@@ -1,0 +1,1 @@
+"""Reading UWB impulse responses, and training and comparing their classifiers."""
