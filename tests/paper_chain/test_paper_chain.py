@@ -23,7 +23,7 @@ def differences(count, height_m, noise_m=0.0):
 
 def up_chirp_error_m(room, motion):
     heard, truth = render_link(room, Source(motion), Microphone((7, 3.2, 1.7)))
-    return (gcc_phat_s(heard, ping_waveform(1, BAND)[:2400], truth.t + 0.004, Sweep.in_band(BAND)) - truth.t) * 343.8
+    return (gcc_phat_s(heard, ping_waveform(1, BAND)[:2400], truth.t + 0.001, Sweep.in_band(BAND)) - truth.t) * 343.8
 
 
 def exact_receptions(scene, blocked=()):

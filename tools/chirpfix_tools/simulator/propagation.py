@@ -24,6 +24,7 @@ TABLE_RATE = 4 * SAMPLE_RATE  # linear interpolation at this rate errs by about 
 FRAME_S = 0.05  # lengths are multiples of this, so that the carrier falls on a bin and responses can be cached
 TAIL_DIRECTIONS = 8  # a moving source's tail is spread over this many Doppler shifts
 FAINTEST_PATH = 1e-4  # in amplitude, against the strongest
+BATCH = 24  # paths resampled at once; more makes scratch arrays that the allocator hands back to the system each time
 SAME_PLACE_M = 0.01  # within about half a wavelength, the tail stays the same
 
 
@@ -81,7 +82,9 @@ def heard_ping(scene: Scene, flight: Flight, anchor: str, channel: int) -> tuple
     first = math.floor((direct_s - 2 * MARGIN_S) * SAMPLE_RATE)
     arrive_s = (np.array(flight.times_s) - truth.scene_s + ways_m / flight.sound_mps) * clock_rate
     table = _envelope_table(scene.site.source(name).code, band_hz)
-    starts, copies = _resample(table, band, arrive_s + (direct_s - first / SAMPLE_RATE))
+    arrive_s += direct_s - first / SAMPLE_RATE
+    batches = (_resample(table, band, arrive_s[row : row + BATCH]) for row in range(0, len(arrive_s), BATCH))
+    starts, copies = map(np.concatenate, zip(*batches, strict=True))
 
     frame, width = round(FRAME_S * band.rate), copies.shape[1]
     size = frame * math.ceil((max(starts.max(), starts[-1] + len(energy)) + width) / frame)
