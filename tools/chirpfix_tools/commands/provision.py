@@ -1,6 +1,5 @@
 """`chirpfix provision`."""
 
-import os
 from pathlib import Path
 from typing import TextIO
 
@@ -12,7 +11,7 @@ from chirpfix.site.reading import read_site_text
 from chirpfix_tools.output import print_rows, say
 from chirpfix_tools.provisioning.credentials import Changes, OutsideBroker, provision
 from chirpfix_tools.provisioning.folder import SiteFolder
-from chirpfix_tools.provisioning.options import folder_option, site_argument
+from chirpfix_tools.provisioning.options import folder_option, password, site_argument
 
 
 @click.command()
@@ -54,9 +53,9 @@ def command(
     site, secrets = parse_site(text, str(site_file)), SiteFolder.beside(site_file, folder)
     outside = None
     if broker and user:
-        password = os.environ.get("CHIRPFIX_BROKER_PASSWORD") or click.prompt("Password", hide_input=True, err=True)
-        outside = OutsideBroker(broker, user, password, ca.read() if ca else None)
-    first_run = not secrets.settings_file.exists()
+        secret = password(f"{user}'s password", "CHIRPFIX_BROKER_PASSWORD")
+        outside = OutsideBroker(broker, user, secret, ca.read() if ca else None)
+    earlier = secrets.settings() if secrets.settings_file.exists() else None
 
     credentials = provision(site, text, secrets, Changes(hub, hosts, port, outside, subscribers, revoke, replace))
 
@@ -66,7 +65,10 @@ def command(
         say("That broker has no TLS, so anyone on the network can read the password and the fixes.")
     for name in secrets.anchors().keys() - site.anchors.keys():
         say(f'"{name}" is not in the site file but can still log in. If it is gone, run this with --revoke {name}.')
-    if first_run:
+    if earlier is None:
         say(f'Back up {secrets.path}, and keep it private. Next, "chirpfix flash" prepares each Pi\'s card.')
-    elif revoke or any(credential.state in ("new", "changed") for credential in credentials):
-        say(f"A running broker does not know this yet. Run: chirpfix update {site_file} {settings.hub} --keep-version")
+    elif earlier.site != settings.site:
+        say("The site's name is in every Pi's host name and topics. Flash or install each one again.")
+    elif revoke or {"new", "changed"} & {credential.state for credential in credentials}:
+        where = f" --folder {folder}" if folder else ""
+        say(f"Running Pis do not know this yet. Tell them with: chirpfix update {site_file}{where} --keep-version")

@@ -1,4 +1,4 @@
-"""A site's certificate authority, and the server certificates that it signs."""
+"""A site's certificate authority, the server certificates that it signs, and SSH keys."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -56,6 +56,14 @@ def new_server(authority: KeyPair, hosts: Sequence[str]) -> KeyPair:
         .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
     )
     return _signed(draft, key, signer)
+
+
+def new_ssh_key() -> tuple[bytes, bytes]:
+    """Private, then public. No stock host key has this curve, so a Pi can offer this one beside its own."""
+    key = ec.generate_private_key(ec.SECP384R1())
+    encoding, plain = serialization.Encoding, serialization.NoEncryption()
+    public = key.public_key().public_bytes(encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return key.private_bytes(encoding.PEM, serialization.PrivateFormat.OpenSSH, plain), public
 
 
 def _common_name(text: str) -> x509.Name:

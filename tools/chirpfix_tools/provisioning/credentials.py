@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
 
 from chirpfix.connection import Connection, load_connection
@@ -21,7 +19,7 @@ from chirpfix.site import Site
 from chirpfix.site.broker import BrokerAddress
 from chirpfix.site.checks import NAME, nearest
 from chirpfix_tools.provisioning import mosquitto
-from chirpfix_tools.provisioning.certificates import new_authority, new_server
+from chirpfix_tools.provisioning.certificates import new_authority, new_server, new_ssh_key
 from chirpfix_tools.provisioning.folder import HUB, Settings, SiteFolder
 
 FIRST_SUBSCRIBER = "subscriber"
@@ -71,10 +69,10 @@ def provision(site: Site, site_text: str, folder: SiteFolder, changes: Changes) 
     folder.write(folder.path / ".gitignore", "*\n")
     folder.write(folder.path / "site.toml", site_text)
     _keep_certificates(folder, settings)
-    _keep_ssh_key(folder, settings)
     holders = [(HUB, "hub", folder.hub_file), *((name, "anchor", folder.anchor_file(name)) for name in anchors)]
     holders += [(name, "subscriber", folder.subscriber_file(name)) for name in subscribers]
     credentials = list(_keep_credentials(folder, settings, changes, holders))
+    _keep_ssh_keys(folder, changes)
     if not settings.outside_broker:
         for name, text in mosquitto.access_files(folder).items():
             folder.write(folder.path / name, text)
@@ -165,13 +163,15 @@ def _keep_certificates(folder: SiteFolder, settings: Settings) -> None:
         folder.write_key_pair("server", new_server(folder.key_pair("ca"), hosts))
 
 
-def _keep_ssh_key(folder: SiteFolder, settings: Settings) -> None:
-    if not folder.ssh_key_file.exists():
-        key, pem = Ed25519PrivateKey.generate(), serialization.Encoding.PEM
-        public = key.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
-        folder.write(folder.ssh_key_file.with_suffix(".pub"), f"{public.decode()} chirpfix-{settings.site}\n")
-        private = key.private_bytes(pem, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
-        folder.write(folder.ssh_key_file, private)
+def _keep_ssh_keys(folder: SiteFolder, changes: Changes) -> None:
+    """One to log in with, and one for each Pi to prove its name by, so that no update goes to an impostor."""
+    for name in (*changes.revoke, *changes.replace):
+        folder.host_key_file(name).unlink(missing_ok=True)
+    for file in (folder.ssh_key_file, *map(folder.host_key_file, folder.machines())):
+        if not file.exists():
+            private, public = new_ssh_key()
+            folder.write(file.with_suffix(".pub"), public + b"\n")
+            folder.write(file, private)
 
 
 def _keep_credentials(

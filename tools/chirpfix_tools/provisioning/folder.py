@@ -57,7 +57,7 @@ class SiteFolder:
 
     @property
     def ssh_key_file(self) -> Path:
-        return self.path / "ssh_key"
+        return self.path / "ssh.key"
 
     def anchor_file(self, name: str) -> Path:
         return self.path / "anchors" / f"{name}.toml"
@@ -65,8 +65,8 @@ class SiteFolder:
     def subscriber_file(self, name: str) -> Path:
         return self.path / "subscribers" / f"{name}.toml"
 
-    def known_host_file(self, machine: str) -> Path:
-        return self.path / "known_hosts" / machine
+    def host_key_file(self, machine: str) -> Path:
+        return self.path / "host_keys" / f"{machine}.key"
 
     def settings(self) -> Settings:
         if not self.settings_file.exists():
@@ -81,6 +81,13 @@ class SiteFolder:
 
     def subscribers(self) -> dict[str, Connection]:
         return self._connections(self.subscriber_file("*"))
+
+    def machines(self) -> list[str]:
+        """Every Pi of the site, the hub's first."""
+        return list(dict.fromkeys([self.settings().hub, *self.anchors()]))
+
+    def public_half(self, ssh_key_file: Path) -> str:
+        return self.read(ssh_key_file.with_suffix(".pub")).decode()
 
     def key_pair(self, name: str) -> KeyPair:
         return KeyPair(self.read(self.path / f"{name}.crt"), self.read(self.path / f"{name}.key"))

@@ -15,6 +15,7 @@ PACKAGES = {
     "mcopy": "mtools",
     "mdeltree": "mtools",
     "mdir": "mtools",
+    "mmd": "mtools",
     "ssh": "openssh-client",
 }
 

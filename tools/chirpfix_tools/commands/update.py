@@ -1,0 +1,47 @@
+"""`chirpfix update`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from chirpfix.errors import ChirpfixError
+from chirpfix_tools.output import print_rows
+from chirpfix_tools.provisioning import options
+from chirpfix_tools.provisioning.folder import SiteFolder
+from chirpfix_tools.provisioning.machine import Machine
+from chirpfix_tools.provisioning.updating import Update
+
+
+@click.command()
+@options.site_argument
+@click.argument("names", nargs=-1)
+@click.option("--keep-version", is_flag=True, help="Send only credentials and settings. Needs no bundle.")
+@click.option("--send-site", is_flag=True, help="Also replace the hub's site file with SITE.")
+@click.option("--at", "places", multiple=True, metavar="NAME=HOST[:PORT]", help="Where its .local name does not work.")
+@options.bundle_option
+@options.folder_option
+def command(
+    site_file: Path,
+    names: tuple[str, ...],
+    keep_version: bool,
+    send_site: bool,
+    places: tuple[str, ...],
+    bundles: Path,
+    folder: Path | None,
+) -> None:
+    """Upgrade the Pis NAMES, or all of them, over SSH. One that does not come up is rolled back."""
+    secrets = SiteFolder.beside(site_file, folder)
+    machines = [Machine.of_site(site_file, secrets, name) for name in dict.fromkeys(names or secrets.machines())]
+    machines.sort(key=lambda machine: not machine.is_hub)  # so that the broker knows any new password first
+    addresses = {name: address for name, _, address in (place.partition("=") for place in places)}
+    if not (all(addresses.values()) and set(addresses) <= set(secrets.machines())):
+        raise click.UsageError("--at takes one of the site's Pis and its address, such as --at door=192.168.1.31.")
+    if send_site and not machines[0].is_hub:
+        raise click.UsageError(f'--send-site goes to the hub. Add "{secrets.settings().hub}" to the names.')
+
+    outcomes = list(Update(None if keep_version else bundles, send_site, addresses).of_all(machines))
+
+    print_rows(map(asdict, outcomes))
+    if missed := [outcome.name for outcome in outcomes if outcome.result != "updated"]:
+        raise ChirpfixError(f"not updated: {', '.join(missed)}. Mend the cause above, and run this again for those.")
