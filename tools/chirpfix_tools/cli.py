@@ -26,9 +26,13 @@ COMMANDS = {
         "status": "List every anchor and its health.",
         "doctor": "Check this anchor's wiring and settings.",
         "record": "Capture the anchors' sound for `locate`.",
+        "watch": "Print a site's fixes and zone events as they come.",
+        "replay": "Run the hub's history through the solver again.",
+        "export": "Write the hub's history as CSV.",
         "nmea": "Write a tag's position to a serial port as NMEA.",
     },
     "Setting up hardware": {
+        "plan": "Draw the expected error of a layout.",
         "provision": "Make a site's certificates, credentials and broker settings.",
         "flash": "Prepare a Raspberry Pi OS image or card.",
         "install": "Set up a Pi that is already running.",
@@ -38,6 +42,7 @@ COMMANDS = {
     "Models and measurement": {
         "train": "Train a line-of-sight model.",
         "evaluate": "Compare line-of-sight methods on unseen rooms.",
+        "learn": "Train a line-of-sight model for this site from its history.",
         "compare": "Run the dual-receiving paper's solver beside ours.",
         "bench": "Time chirpfix beside its baselines.",
         "uwb": "Classify UWB impulse responses.",

@@ -46,7 +46,7 @@ def mistakes_for_solving(site: Site) -> Iterator[Mistake]:
 
 def _names(site: Site) -> Iterator[Mistake]:
     named = [("name", site.name), *((f"anchors.{name}.area", anchor.area) for name, anchor in site.anchors.items())]
-    for table in ("areas", "anchors", "speakers", "tags"):
+    for table in ("areas", "anchors", "speakers", "tags", "zones", "floors"):
         named += [(f"{table}.{name!r}", name) for name in getattr(site, table)]
     for key, name in named:
         if not NAME.fullmatch(name):

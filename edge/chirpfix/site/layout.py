@@ -8,6 +8,8 @@ from msgspec import Meta
 from chirpfix.errors import ChirpfixError
 from chirpfix.site.section import Point, Section
 from chirpfix.site.services import AnchorServices, SiteServices, SourceServices, TagServices
+from chirpfix.site.web import Floor, Web
+from chirpfix.site.zones import Zone
 
 DEFAULT_AREA = "main"
 HIGHEST_CODE = 511
@@ -68,6 +70,9 @@ class Site(SiteServices, frozen=True, kw_only=True):
     anchors: dict[str, Anchor] = {}
     speakers: dict[str, Speaker] = {}
     tags: dict[str, Tag] = {}
+    zones: dict[str, Zone] = {}
+    floors: dict[str, Floor] = {}
+    web: Web = Web()
 
     def area_names(self) -> list[str]:
         return list(dict.fromkeys(anchor.area for anchor in self.anchors.values()))

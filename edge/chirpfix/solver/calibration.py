@@ -9,17 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from chirpfix.solver.layout import Layout
-from chirpfix.solver.paths import LEAST_P_LOS, MOST_P_LOS, blocked_density, normal_density
+from chirpfix.solver.paths import MOST_P_LOS, blocked_density, normal_density, with_odds
 
-LINK_SIGMA_M = 0.008  # merged echoes and the devices' responses bias a link by about this, at every ping
+# Merged echoes bias a link at every ping. Most of that is the same in both directions, and so spares the clocks.
+PAIR_SIGMA_M, ONE_WAY_SIGMA_M = 0.008, 0.004
+CLEAR_LINK_ODDS = 8.0  # over a tag's path, since speakers are put where the anchors can see them
 WANDER_MPS2 = 1e-5  # 0.06 ppm a second; old pings count for less by this
 ANNEALING_M = (0.3, 0.12, 0.06, 0.035, 0.025)  # what counts as agreement, from the first round to the last
+AGREEMENT_ODDS = 10.0  # that two links which agree are direct, and not equally late
 WILD_PER_M = 0.01
 DOPPLER_SIGMA_MPS = 0.012  # of a clock rate read from one ping's Doppler shift, draughts included
 BEST_DOPPLER_SIGMA_MPS = 0.004
 OFFSET_SIGMA_M = 30.0  # only holds the time line still, since no anchor is the master
 # How far off typed coordinates are: surveyed, taped or paced, with the odds of each.
-POSITION_SIGMAS_M, POSITION_ODDS = np.array([0.003, 0.015, 0.04]), np.array([0.3, 0.6, 0.1])
+POSITION_SIGMAS_M, POSITION_ODDS = np.array([0.003, 0.015, 0.04]), np.array([0.4, 0.55, 0.05])
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Soundings:
 class Calibration:
     unknowns: np.ndarray  # changes to the present clocks; absolute for the rest
     covariance: np.ndarray
-    clear: np.ndarray  # per sounding: the probability that it is a direct path
+    trust: np.ndarray  # per anchor: the probability that its clock rests on direct paths
     position_sigma_m: float
 
 
@@ -56,26 +59,38 @@ def calibrate(layout: Layout, soundings: Soundings, slowness: float) -> Calibrat
     link = soundings.speaker * n + soundings.anchor
     stale_m = WANDER_MPS2 * soundings.age_s**2
     # A link's bias is the same at each ping, so its pings together must count as one.
-    variance = soundings.sigma_m**2 + np.bincount(link)[link] * (LINK_SIGMA_M**2 + blur_m**2) + stale_m**2
-    p_los = soundings.p_los.clip(LEAST_P_LOS, MOST_P_LOS)
+    repeats = np.bincount(link)[link]
+    variance = soundings.sigma_m**2 + repeats * (ONE_WAY_SIGMA_M**2 + soundings.sigma_m**2 / 4 + blur_m**2) + stale_m**2
+    p_los = with_odds(soundings.p_los, CLEAR_LINK_ODDS)
 
     prior, prior_sigma = _priors(layout, soundings)
-    unknowns = prior.copy()
-    unknowns[2 * n] = slowness
     in_ping = (soundings.ping == np.arange(soundings.ping.max() + 1)[:, None]).astype(float)
-    late_m = measured - design @ unknowns
+    late_m = measured - design @ prior - slowness * length_m
     late_m -= _consensus(late_m, in_ping * p_los)[soundings.ping]
     for scale_m in ANNEALING_M:
         tolerance_m = np.sqrt(scale_m**2 + soundings.sigma_m**2 + stale_m**2 + blur_m**2)
         clear = _p_clear(late_m, tolerance_m, p_los)
-        weights = clear / (variance + (scale_m - ANNEALING_M[-1]) ** 2) + 1e-9
-        means = in_ping * weights / (in_ping @ weights)[:, None]  # takes out each ping's unknown moment
-        centred, target = design - (means @ design)[soundings.ping], measured - (means @ measured)[soundings.ping]
-        normal, pull = centred.T * weights @ centred, centred.T * weights @ (target - centred @ prior)
-        unknowns = prior + np.linalg.solve(normal + np.diag(prior_sigma**-2.0), pull)
-        late_m = target - centred @ unknowns
-    change, covariance, position_sigma_m = _weigh_position_errors(normal, pull, prior_sigma, 2 * n + 1)
-    return Calibration(prior + change, covariance, clear, position_sigma_m)
+        weights = clear / (variance + repeats * PAIR_SIGMA_M**2 + (scale_m - ANNEALING_M[-1]) ** 2)
+        centred, target = _less_ping_means(weights, soundings.ping, in_ping, design, measured - design @ prior)
+        change = np.linalg.solve(
+            centred.T * weights @ centred + np.diag(prior_sigma**-2.0), centred.T * weights @ target
+        )
+        late_m = target - centred @ change
+
+    pairs, pair_sigma_m = _pair_biases(layout, soundings)
+    weights, known = clear / variance, slice(len(prior))
+    centred, target = _less_ping_means(
+        weights, soundings.ping, in_ping, np.hstack([design, pairs]), measured - design @ prior
+    )
+    sigmas = np.tile(np.concatenate([prior_sigma, pair_sigma_m]), (len(POSITION_SIGMAS_M), 1))
+    sigmas[:, 2 * n + 1 : len(prior)] = POSITION_SIGMAS_M[:, None]
+    odds, changes, covariances = _weigh_priors(centred.T * weights @ centred, centred.T * weights @ target, sigmas)
+    return Calibration(
+        unknowns=prior + odds @ changes[:, known],
+        covariance=np.einsum("k,kij->ij", odds, covariances[:, known, known]),
+        trust=_trust(layout, soundings, p_los, clear),
+        position_sigma_m=float(np.sqrt(odds @ POSITION_SIGMAS_M**2)),
+    )
 
 
 def prior_covariance(layout: Layout) -> np.ndarray:
@@ -97,6 +112,22 @@ def _priors(layout: Layout, soundings: Soundings) -> tuple[np.ndarray, np.ndarra
     return mean, sigma
 
 
+def _trust(layout: Layout, soundings: Soundings, p_los: np.ndarray, clear: np.ndarray) -> np.ndarray:
+    """A fit agrees with a lone link whatever it is, so only the classifier or a second link can vouch for it."""
+    shape = (len(layout.speakers), len(layout.anchors))
+    link = np.ravel_multi_index((soundings.speaker, soundings.anchor), shape)
+
+    def by_link(values: np.ndarray) -> np.ndarray:
+        return np.bincount(link, values, shape[0] * shape[1]).reshape(shape)
+
+    fitting, vouched = by_link(clear), by_link(clear * p_los)
+    used = fitting > 0.5
+    p_direct = (vouched / fitting.clip(min=0.5)).clip(max=MOST_P_LOS) * used
+    odds = (1 / (1 - p_direct).prod(axis=0) - 1) * AGREEMENT_ODDS ** (used.sum(axis=0) - 1.0)
+    settled = (fitting.sum(axis=0) > 1.05) & (vouched.sum(axis=0) > 0.5 * by_link(p_los).sum(axis=0))
+    return settled * odds / (1 + odds)
+
+
 def _consensus(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted median of `values` for each row of `weights`."""
     order = values.argsort()
@@ -109,18 +140,29 @@ def _p_clear(late_m: np.ndarray, tolerance_m: np.ndarray, p_los: np.ndarray) -> 
     return if_clear / (if_clear + (1 - p_los) * blocked_density(late_m, tolerance_m, WILD_PER_M) + 1e-3)
 
 
-def _weigh_position_errors(
-    normal: np.ndarray, pull: np.ndarray, prior_sigma: np.ndarray, first_position: int
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The fit and its covariance, averaged over how carefully the site was measured, as the pings suggest."""
-    sigmas = np.tile(prior_sigma, (len(POSITION_SIGMAS_M), 1))
-    sigmas[:, first_position:] = POSITION_SIGMAS_M[:, None]
+def _less_ping_means(
+    weights: np.ndarray, ping: np.ndarray, in_ping: np.ndarray, *arrays: np.ndarray
+) -> list[np.ndarray]:
+    """Takes each ping's unknown moment out of the problem."""
+    means = in_ping * (weights + 1e-9)
+    means /= means.sum(axis=1, keepdims=True)
+    return [array - (means @ array)[ping] for array in arrays]
+
+
+def _pair_biases(layout: Layout, soundings: Soundings) -> tuple[np.ndarray, np.ndarray]:
+    """A column for each pair of bodies that hear each other, and how large its bias may be."""
+    ends = np.sort([layout.speaker_bodies[soundings.speaker], soundings.anchor], axis=0)
+    pair = ends[0] * layout.bodies + ends[1]
+    columns = (pair[:, None] == np.unique(pair[ends[0] != ends[1]])).astype(float)
+    return columns, np.sqrt(PAIR_SIGMA_M**2 + soundings.sigma_m**2 @ columns / columns.sum(axis=0))
+
+
+def _weigh_priors(normal: np.ndarray, pull: np.ndarray, sigmas: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each row of prior deviations: how likely the pings make it, its fit, and that fit's covariance."""
     information = normal + np.eye(len(pull)) / sigmas[:, None] ** 2
     covariances = np.linalg.inv(information)
     changes = covariances @ pull
-    log_odds = (
-        np.log(POSITION_ODDS) - np.log(sigmas).sum(axis=1) + (changes @ pull - np.linalg.slogdet(information)[1]) / 2
-    )
+    log_odds = np.log(POSITION_ODDS) - np.log(sigmas).sum(axis=1)
+    log_odds += (changes @ pull - np.linalg.slogdet(information)[1]) / 2
     odds = np.exp(log_odds - log_odds.max())
-    odds /= odds.sum()
-    return odds @ changes, np.einsum("k,kij->ij", odds, covariances), float(np.sqrt(odds @ POSITION_SIGMAS_M**2))
+    return odds / odds.sum(), changes, covariances

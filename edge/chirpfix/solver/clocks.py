@@ -20,6 +20,7 @@ from chirpfix.sound.ping import PING_S
 
 WINDOW_S = 60.0
 MOST_SOUNDINGS = 256  # bounds the cost of a fit, but every speaker's latest pings are kept
+LEAST_TRUST = 0.15  # a doubtful clock is still used, but the other anchors must bear it out
 LOCKED_SIGMA_M = 0.06
 FORGOTTEN_SIGMA_M = 0.15  # a clock this vague is started afresh, which is surer than correcting it
 
@@ -37,7 +38,11 @@ class Clock:
     site_s: float
     watch: FaultWatch
     rate: float = 0.0
-    trusted: bool = False  # enough of its speaker paths are clear and agree
+    trust: float = 0.0  # the probability that it was set by direct paths, and not by echoes
+
+    @property
+    def trusted(self) -> bool:
+        return self.trust > LEAST_TRUST
 
     def site_time_s(self, local_s: float) -> float:
         return self.site_s + (local_s - self.local_s) * (1 + self.rate)
@@ -59,7 +64,7 @@ class Clocks:
         self.layout, self._shared, self._n = layout, shared, len(layout.anchors)
         self.clocks: dict[int, Clock] = {}
         if shared:
-            self.clocks = {anchor: Clock(0, 0, FaultWatch(0), trusted=True) for anchor in range(self._n)}
+            self.clocks = {anchor: Clock(0, 0, FaultWatch(0), trust=1.0) for anchor in range(self._n)}
         self.microphone_positions = layout.microphone_positions
         self.position_sigma_m = float(POSITION_SIGMAS_M[1])
         self.restarts = 0  # how often any clock has been started or put in doubt
@@ -198,13 +203,10 @@ class Clocks:
         if soundings is None:
             return
         fitted = calibrate(self.layout, soundings, self._slowness)
-        clear = np.bincount(soundings.anchor, fitted.clear, n)
-        confident = np.bincount(soundings.anchor, soundings.p_los >= 0.5, n)
-        vouched = np.bincount(soundings.anchor, fitted.clear * (soundings.p_los >= 0.5), n)
         for anchor, clock in self.clocks.items():
             clock.local_s, clock.site_s = clock.local_time_s(now_s), now_s + fitted.unknowns[anchor] / speed_mps
             clock.rate += fitted.unknowns[n + anchor] / speed_mps
-            clock.trusted = bool(clear[anchor] > 1.5 and vouched[anchor] > max(0.6, 0.5 * confident[anchor]))
+            clock.trust = float(fitted.trust[anchor])
         self._slowness, self._shifts_m = float(fitted.unknowns[2 * n]), fitted.unknowns[2 * n + 1 :].reshape(-1, 3)
         self.microphone_positions = self.layout.microphone_positions + self._shifts_m[self.layout.microphone_anchors]
         self._covariance, self.position_sigma_m, self._fitted_s = fitted.covariance, fitted.position_sigma_m, now_s

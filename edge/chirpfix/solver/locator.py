@@ -9,13 +9,15 @@ from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.site.layout import Bounds
 from chirpfix.solver.clocks import Clocks, middle_s
 from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
-from chirpfix.solver.paths import LEAST_P_LOS, MOST_P_LOS
+from chirpfix.solver.paths import with_odds
 from chirpfix.solver.tracking import Track
 from chirpfix.solver.volume import Volume
 
-PATH_SIGMA_M = 0.005  # what an anchor cannot see in its own timing: the devices' responses, and uneven air
+CLEAR_PATH_ODDS = 3.0  # anchors are put where they see the tags, while a model is trained on even numbers
+PATH_SIGMA_M = 0.004  # what an anchor cannot see in its own timing: the devices' responses, and uneven air
 RADIAL_SIGMA_MPS = 0.012
 WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
+WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres
 WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
 FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
 MERGED_ECHO_M = 0.035  # a path that sounds clear and is only this late was not blocked
@@ -55,21 +57,22 @@ class Locator:
             return "clocks_not_locked"
 
         microphones = np.array([layout.microphones[arrival.anchor, arrival.microphone] for arrival in heard])
-        arrived_s, sigma_s, p_los, radial_mps = np.array([self._on_site_time(arrival) for arrival in heard]).T
+        arrived_s, sigma_s, p_los, radial_mps, trust = np.array([self._on_site_time(arrival) for arrival in heard]).T
         guess = track.position if track.is_current(time_s) else self._volume.centre
         positions = clocks.microphone_positions[microphones]
         sent_s = float(
             np.sort(arrived_s - np.sqrt(((positions - guess) ** 2).sum(axis=1)) / speed_mps)[len(heard) // 3]
         )
         lasting = clocks.lasting_errors(guess, time_s)
+        p_usable = with_odds(p_los, CLEAR_PATH_ODDS) * trust
         ranges = Ranges(
             microphones=positions,
             range_m=(arrived_s - sent_s) * speed_mps,
             sigma_m=np.sqrt((sigma_s * speed_mps) ** 2 + PATH_SIGMA_M**2 + lasting.diagonal()[microphones]),
-            p_los=p_los.clip(LEAST_P_LOS, MOST_P_LOS),
+            p_los=p_usable,
             radial_mps=radial_mps * (speed_mps / NOMINAL_SOUND_MPS),
             sigma_mps=np.full(len(heard), RADIAL_SIGMA_MPS),
-            wild_per_m=WILD_PER_M,
+            wild_per_m=WILD_PER_M + WRONG_CLOCK_PER_M * (1 - trust) / (1 - p_usable),
         )
         estimate = track.update(sent_s, ranges, microphones, lasting)
         clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
@@ -86,7 +89,7 @@ class Locator:
             nlos=sorted({arrival.anchor for arrival in heard} - los),
         )
 
-    def _on_site_time(self, arrival: Arrival) -> tuple[float, float, float, float]:
+    def _on_site_time(self, arrival: Arrival) -> tuple[float, ...]:
         clock = self._clocks.clocks[self._layout.anchors[arrival.anchor]]
         radial_mps = arrival.radial_mps + clock.rate * NOMINAL_SOUND_MPS
-        return clock.site_time_s(middle_s(arrival)), arrival.sigma_s, arrival.p_los, radial_mps
+        return clock.site_time_s(middle_s(arrival)), arrival.sigma_s, arrival.p_los, radial_mps, clock.trust

@@ -30,7 +30,9 @@ class Ranges:
     p_los: np.ndarray
     radial_mps: np.ndarray
     sigma_mps: np.ndarray  # very large where there is no radial speed
-    wild_per_m: float  # density of a time that is wrong in any direction, given that it is not a clear path's
+    wild_per_m: (
+        np.ndarray | float
+    )  # density of a time that is wrong in any direction, given that it is not a clear path's
 
 
 @dataclass(frozen=True)

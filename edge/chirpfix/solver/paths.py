@@ -7,6 +7,11 @@ LATE_SHARES_AND_MEANS_M = ((0.35, 0.14), (0.65, 1.5))
 LEAST_P_LOS, MOST_P_LOS = 0.01, 0.995  # one anchor is never sure enough to outvote the others
 
 
+def with_odds(p_los: np.ndarray, odds: float) -> np.ndarray:
+    """An anchor's `p_los`, where clear paths are `odds` times commoner than in its model's training."""
+    return (p_los * odds / (p_los * odds + 1 - p_los)).clip(LEAST_P_LOS, MOST_P_LOS)
+
+
 def normal_density(residual: np.ndarray, sigma: np.ndarray | float) -> np.ndarray:
     return np.exp(-0.5 * (residual / sigma) ** 2) / (np.sqrt(2 * np.pi) * sigma)
 
@@ -16,7 +21,7 @@ def normal_share_below(z: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(z * (0.7979 + 0.0357 * z * z))
 
 
-def blocked_density(late_m: np.ndarray, sigma_m: np.ndarray | float, wild_per_m: float) -> np.ndarray:
+def blocked_density(late_m: np.ndarray, sigma_m: np.ndarray | float, wild_per_m: np.ndarray | float) -> np.ndarray:
     """How likely a path that is not clear seems `late_m` late, when the direct length is known to `sigma_m`."""
     excess_m, density = late_m.clip(min=0), np.zeros_like(late_m)
     for share, mean_m in LATE_SHARES_AND_MEANS_M:
