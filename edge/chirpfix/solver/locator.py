@@ -1,5 +1,6 @@
 """One tag ping's arrivals to a position, or to the reason why there is none."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise t
 WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres
 WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
 FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
+COASTING_S = 2.5  # per path beyond the first: how long a track may lean on fewer paths than a position needs
 MERGED_ECHO_M = 0.035  # a path that sounds clear and is only this late was not blocked
 
 
@@ -39,6 +41,7 @@ class Locator:
         self._clocks, self._layout = clocks, clocks.layout
         self._volume = Volume.around(self._layout.microphone_positions, bounds) if self._layout.anchors else None
         self._tracks: dict[str, Track] = {}
+        self._settled_s: dict[str, float] = defaultdict(lambda: -np.inf)
 
     def locate(self, tag: str, height_m: float | None, heard: list[Arrival], time_s: float) -> Located | NoFixReason:
         """`time_s` is the site time of any of the arrivals."""
@@ -48,7 +51,8 @@ class Locator:
         if tag not in self._tracks:
             self._tracks[tag] = Track(self._volume, height_m, len(layout.microphones))
         track, locked = self._tracks[tag], clocks.locked(time_s)
-        needed = FEWEST_CLEAR_PATHS if track.is_current(time_s) else 4 if height_m is None else 3
+        alone = 4 if height_m is None else 3  # the paths that give a position with no track
+        needed = FEWEST_CLEAR_PATHS if track.is_current(time_s) else alone
         heard = [arrival for arrival in heard if (arrival.anchor, arrival.microphone) in layout.microphones]
         if len({arrival.anchor for arrival in heard}) < needed:
             return "too_few_anchors"
@@ -77,8 +81,11 @@ class Locator:
         estimate = track.update(sent_s, ranges, microphones, lasting)
         clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
         los = {arrival.anchor for arrival, is_clear in zip(heard, clear, strict=True) if is_clear}
-        if estimate.r95_m > WIDEST_R95_M or len(los) < FEWEST_CLEAR_PATHS:
-            return "too_few_clear_paths" if len(los) < (4 if height_m is None else 3) else "ambiguous"
+        if len(los) >= alone and estimate.r95_m <= WIDEST_R95_M:
+            self._settled_s[tag] = time_s
+        coasted_too_long = time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1)
+        if estimate.r95_m > WIDEST_R95_M or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
+            return "too_few_clear_paths" if len(los) < alone else "ambiguous"
         return Located(
             site_time_s=sent_s + estimate.state[EMISSION] / speed_mps,
             position=estimate.state[POSITION],

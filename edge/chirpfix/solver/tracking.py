@@ -9,8 +9,9 @@ from chirpfix.solver.multilateration import EMISSION, POSITION, STATE, TAG_CLOCK
 from chirpfix.solver.volume import Volume
 
 # Ways of moving: the density of random acceleration across and up, in m2/s3, and the odds of each.
-GAITS = np.array([[0.002, 0.001], [0.25, 0.05], [5.0, 0.5]])
-GAIT_ODDS = np.array([0.35, 0.55, 0.1])
+GAITS = np.array([[0.002, 0.001], [0.25, 0.05], [5.0, 0.5], [0.7, 0.05]])
+GAIT_ODDS = np.array([0.3, 0.5, 0.1, 0.1])
+COMES_TO_REST, AT_REST_MPS = 3, 0.02  # the last gait ends standing still, wherever that is
 GAIT_MEMORY = 0.7  # the chance that a gait is kept for reasons other than luck
 CARRIED_OFF_ODDS = 0.002  # that the track says nothing about this ping
 TRACK_LASTS_S = 5.0
@@ -119,7 +120,11 @@ class Track:
         covariance[:, axes + 3, axes] += density * elapsed_s**2 / 2
         covariance[:, axes + 3, axes + 3] += density * elapsed_s
         covariance[:, TAG_CLOCK, TAG_CLOCK] += TAG_CLOCK_WANDER * elapsed_s
-        tracked = _priors(np.tile(motion @ self._state, (len(GAITS), 1)), covariance, self._gait_odds, self._height_m)
+        mean = np.tile(motion @ self._state, (len(GAITS), 1))
+        mean[COMES_TO_REST, POSITION] -= mean[COMES_TO_REST, VELOCITY] * elapsed_s / 2
+        mean[COMES_TO_REST, VELOCITY] = covariance[COMES_TO_REST, VELOCITY] = covariance[COMES_TO_REST, :, VELOCITY] = 0
+        covariance[COMES_TO_REST, VELOCITY, VELOCITY] = np.eye(3) * AT_REST_MPS**2
+        tracked = _priors(mean, covariance, self._gait_odds, self._height_m)
         fresh = self._fresh
         return Priors(
             np.concatenate([tracked.mean, fresh.mean]),
