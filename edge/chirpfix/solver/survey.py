@@ -15,6 +15,7 @@ from chirpfix.site import Site
 from chirpfix.solver.paths import LEAST_P_LOS, MOST_P_LOS, blocked_density, normal_density
 from chirpfix.solver.ranging import Link, measure_links
 
+FEWEST_ANCHORS = 3
 LINK_SIGMA_M = 0.006
 WILD_PER_M = 0.01
 NEAR_SIGMA_M, POSITION_SIGMA_M, HEIGHT_SIGMA_M = 0.7, 0.15, 0.015  # a typed position may be the one that is wrong
@@ -163,7 +164,7 @@ class _Network:
         return shortest_path(direct_m, directed=False)
 
     def _check_links(self) -> None:
-        if len(self.names) < 3:
+        if len(self.names) < FEWEST_ANCHORS:
             raise ChirpfixError(
                 "a survey needs 3 anchors or more in one area, each with a speaker. Type these positions."
             )
