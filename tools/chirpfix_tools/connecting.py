@@ -1,6 +1,5 @@
 """How the commands for a running site find its broker."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,10 +48,10 @@ def find_connection(
         provisioned = site_file.with_name(f"{site_file.stem}-secrets") / (
             f"anchors/{anchor}.toml" if anchor else "hub.toml"
         )
-        if broker or not provisioned.exists():  # a password goes to no other broker unless --connection says so
+        if broker or not provisioned.exists():  # that password is for the site's own broker
             return Connection(site=site.name, broker=broker or site.broker)
         connection_file = provisioned
-    if not (connection_file or os.path.lexists(on_a_pi)):
+    if not (connection_file or on_a_pi.parent.exists()):
         raise ChirpfixError(f"there is no {on_a_pi} to say which site. Give the site file, or --connection FILE.")
     connection = load_connection(connection_file or on_a_pi)
     return changed(connection, broker=broker)

@@ -65,6 +65,7 @@ class Stream:
 class _Device:
     direction: int
     periods: int
+    advice: str
 
     def __init__(self, device: str) -> None:
         self.problem: str | None = None
@@ -98,8 +99,7 @@ class _Device:
                         stream.pcm.close()
                 self.problem = None
             except alsaaudio.ALSAAudioError as error:
-                role = "microphone" if self.direction == alsaaudio.PCM_CAPTURE else "speaker"
-                self.problem = f'the {role} failed: {error}. Check the device, or run "chirpfix doctor".'
+                self.problem = f"{error}. {self.advice}"
             except ChirpfixError as error:
                 self.problem = str(error)
             self._closing.wait(REOPEN_S if self.problem else BLOCK_S)
@@ -107,6 +107,7 @@ class _Device:
 
 class AlsaMicrophone(_Device):
     direction, periods = alsaaudio.PCM_CAPTURE, CAPTURE_PERIODS
+    advice = 'Check that the microphone is connected, and that "arecord -L" lists it.'
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
@@ -145,6 +146,7 @@ class AlsaPlayer(_Device):
     """Writes silence between pings, because the driver switches the amplifier off with the stream."""
 
     direction, periods = alsaaudio.PCM_PLAYBACK, PLAYBACK_PERIODS
+    advice = 'Check that the speaker is connected, and that "aplay -L" lists it.'
 
     def __init__(self, device: str) -> None:
         super().__init__(device)

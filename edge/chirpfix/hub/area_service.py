@@ -1,10 +1,12 @@
 """One area's solver in a process of its own. It learns the site from the hub, and sends its results there."""
 
 from chirpfix.hub.intake import objection
+from chirpfix.hub.remote_areas import ANNOUNCE_EVERY_S
 from chirpfix.hub.solving import TICK_S, Solving
 from chirpfix.link import LARGEST_SITE_BYTES, Link, Received
-from chirpfix.live_messages import AreaResult, SharedSite
+from chirpfix.live_messages import AreaResult, Online, SharedSite
 from chirpfix.messages import Arrival, Fix, NoFix
+from chirpfix.running import Every
 from chirpfix.site import Site
 from chirpfix.site.checks import nearest
 
@@ -14,6 +16,7 @@ class AreaService:
         self.area, self.link = area, link
         self.site: Site | None = None
         self._solving = Solving(link, self._send)
+        self._announcing = Every(ANNOUNCE_EVERY_S)
         self._followed: set[str] = set()
         self._state = "waiting for the site file from the hub"
         link.subscribe(link.topics.layout, SharedSite, self._on_site, largest_bytes=LARGEST_SITE_BYTES)
@@ -23,7 +26,10 @@ class AreaService:
         return f'area "{self.area}": {self.link.problem or self._state}'
 
     def step(self) -> bool:
-        self._solving.advance(self.link.deliver(TICK_S))
+        now_s = self.link.deliver(TICK_S)
+        self._solving.advance(now_s)
+        if self._announcing.due(now_s):
+            self.link.publish(self.link.topics.area(self.area, "online"), Online(online=True), retain=True)
         return True
 
     def _on_site(self, received: Received[SharedSite]) -> None:

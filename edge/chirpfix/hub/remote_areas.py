@@ -12,6 +12,8 @@ from chirpfix.remote_clock import RemoteClock
 from chirpfix.topics import name_in
 
 MOST_RESULTS_PER_S = 2000
+ANNOUNCE_EVERY_S = 3.0
+GONE_AFTER_S = 10.0  # a broker that was itself restarted sends no last will
 
 
 class RemoteAreas:
@@ -20,17 +22,29 @@ class RemoteAreas:
     ) -> None:
         self._on_change, self._on_result, self._dropped = on_change, on_result, dropped
         self._clocks: dict[str, RemoteClock] = {}
+        self._announced_s: dict[str, float] = {}
         link.subscribe(link.topics.area("+", "online"), Online, self._on_online)
         link.subscribe(link.topics.area("+", "result"), AreaResult, self._on_message, most_per_s=MOST_RESULTS_PER_S)
 
     def __contains__(self, area: str) -> bool:
         return area in self._clocks
 
+    def forget_silent(self, now_s: float) -> None:
+        for area in [area for area, at_s in self._announced_s.items() if now_s - at_s > GONE_AFTER_S]:
+            self._forget(area)
+
     def _on_online(self, received: Received[Online]) -> None:
+        area = name_in(received.topic)
         if received.message.online:
-            self._clocks[name_in(received.topic)] = RemoteClock()
-        else:
-            self._clocks.pop(name_in(received.topic), None)
+            self._announced_s[area] = received.at_s
+            if area not in self:
+                self._clocks[area] = RemoteClock()
+                self._on_change()
+        elif area in self:
+            self._forget(area)
+
+    def _forget(self, area: str) -> None:
+        del self._clocks[area], self._announced_s[area]
         self._on_change()
 
     def _on_message(self, received: Received[AreaResult]) -> None:

@@ -80,6 +80,7 @@ class Hub:
             self._tell(lambda output: output.tick(now_s))
         edited = False
         if self._housekeeping.due(now_s):
+            self._remote.forget_silent(now_s)
             edited = self.site_file.reload()
             if edited and not self.site_file.problem:
                 log.info("%s: the edit is accepted", self.site_file.path)

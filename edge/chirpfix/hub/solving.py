@@ -12,12 +12,14 @@ from chirpfix.solver.area import AreaSolver
 TICK_S = 0.02  # a ping that some anchor missed waits up to this much longer for its fix
 LOOK_AT_CLOCKS_EVERY_S = 0.5
 STATUS_EVERY_S = 5.0
+FARTHEST_BEHIND_S = 1.0  # any later, and the fix would be too old to publish
 
 
 class Solving:
     def __init__(self, link: Link, on_result: Callable[[Fix | NoFix], None]) -> None:
         self._link, self._on_result = link, on_result
         self._site = Site()
+        self._skip_until_s = float("-inf")
         self._solvers: dict[str, AreaSolver] = {}
         self._reported: dict[str, tuple[AreaStatus, float]] = {}
         self._ticking, self._looking = Every(TICK_S), Every(LOOK_AT_CLOCKS_EVERY_S)
@@ -29,7 +31,14 @@ class Solving:
         self._solvers = {area: kept.get(area) or AreaSolver(site, area) for area in areas}
 
     def add(self, arrival: Arrival, now_s: float) -> None:
-        if solver := self._solvers.get(self._site.anchors[arrival.anchor].area):
+        """When behind, it skips the backlog of tags in one piece, which leaves later pings whole and fresh."""
+        if (solver := self._solvers.get(self._site.anchors[arrival.anchor].area)) is None:
+            return
+        if now_s >= self._skip_until_s and self._link.clock() - now_s > FARTHEST_BEHIND_S:
+            self._skip_until_s = self._link.clock()
+        if now_s < self._skip_until_s and arrival.source in self._site.tags:
+            solver.dropped["overloaded"] += 1
+        else:
             self._pass_on(solver.add(arrival, now_s))
 
     def advance(self, now_s: float) -> None:

@@ -41,7 +41,7 @@ def command(
     """
     if site_file and not (name or connection_file):
         raise click.UsageError("say which anchor this is: chirpfix doctor SITE NAME")
-    in_a_site = bool(site_file or connection_file or ANCHOR_FILE.exists())
+    in_a_site = bool(site_file or connection_file or ANCHOR_FILE.parent.exists())
     connection = Connection(site="site", name="anchor")
     if in_a_site:
         connection = find_connection(site_file, connection_file, broker, ANCHOR_FILE, name)

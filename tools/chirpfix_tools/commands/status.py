@@ -11,6 +11,7 @@ from chirpfix.connection import HUB_FILE
 from chirpfix.link import Link, Received
 from chirpfix.live_messages import AnchorStatus, HubStatus, Online, Silence
 from chirpfix.messages import AnchorClock, AreaStatus
+from chirpfix.topics import name_in
 from chirpfix_tools.connecting import connected, connection_options, find_connection, shared_site
 from chirpfix_tools.output import print_rows, say
 
@@ -28,7 +29,7 @@ def command(site_file: Path | None, connection_file: Path | None, broker: str | 
     """List every anchor and its health. Level and noise are in dBFS, inside the band."""
     with connected(find_connection(site_file, connection_file, broker, HUB_FILE)) as link:
         topics = link.topics
-        online = _retained(link, f"{topics.root}/+/+/online", Online)
+        online = _retained(link, topics.anchor("+", "online"), Online)
         hub_online = _retained(link, topics.hub("online"), Online)
         anchors = _retained(link, topics.anchor("+", "status"), AnchorStatus)
         areas = _retained(link, topics.area("+", "status"), AreaStatus)
@@ -36,12 +37,12 @@ def command(site_file: Path | None, connection_file: Path | None, broker: str | 
         site = shared_site(link)
 
     hub_is_up = any(hub.online for hub in hub_online.values())
-    clocks = {name: clock for area in areas.values() if hub_is_up for name, clock in area.clocks.items()}
-    up = {topic for topic, message in online.items() if message.online}
-    strays = sorted(name for topic in up if topic == topics.anchor(name := topic.split("/")[3], "online"))
+    current = [area for area in areas.values() if hub_is_up and area.area in site.area_names()]
+    clocks = {name: clock for area in current for name, clock in area.clocks.items()}
+    up = {name_in(topic) for topic, message in online.items() if message.online}
     rows = [
-        _row(name, topics.anchor(name, "online") in up, anchors.get(topics.anchor(name, "status")), clocks.get(name))
-        for name in dict.fromkeys([*site.anchors, *strays])
+        _row(name, name in up, anchors.get(topics.anchor(name, "status")), clocks.get(name))
+        for name in dict.fromkeys([*site.anchors, *sorted(up)])
     ]
     print_rows(map(_for_a_table, rows) if sys.stdout.isatty() else rows)
 

@@ -8,6 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
+from amqtt.session import Session
+
+
+class _Broker(Broker):
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        """amqtt 0.12 sends each new client what is retained for all the other clients' subscriptions too."""
+        if any(subscriber is session for subscriber, _ in self._subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 @contextmanager
@@ -22,7 +32,7 @@ def embedded_broker() -> Iterator[str]:
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)
 
     async def start() -> Broker:
-        broker = Broker(settings)
+        broker = _Broker(settings)
         await broker.start()
         return broker
 

@@ -78,16 +78,14 @@ class SimulatedSite(ExitStack):
     def start(self) -> None:
         topics, classifier = self._connection.topics, LosClassifier.load()
         write_atomically(self._site_path, site_text(self.scene.site))
-        # amqtt can drop a client that connects while another subscribes, so all connect first.
-        links = {name: self.new_link(topics.anchor(name, "online")) for name in self._devices}
-        self.subscriber, hub_link = self.new_link(), self.new_link(topics.hub("online"))
-        hub_link.settle()
-        self.hub = Hub(SiteFile(self._site_path, topics.site), hub_link)
+        self.subscriber = self.new_link()
+        self.hub = Hub(SiteFile(self._site_path, topics.site), self.new_link(topics.hub("online")))
         self.callback(self.hub.close)
         self.hub.link.settle()
         for name, devices in self._devices.items():
-            self.anchors[name] = AnchorService(name, links[name], devices, classifier, devices)
-            links[name].settle()
+            link = self.new_link(topics.anchor(name, "online"))
+            self.anchors[name] = AnchorService(name, link, devices, classifier, devices)
+            link.settle()
 
     def step(self) -> None:
         self.now_s += STEP_S

@@ -30,8 +30,7 @@ def listen(source: AudioSource, seconds: float) -> tuple[np.ndarray, int, int]:
                 return np.concatenate([each.samples for each in blocks]), block.rate, gaps
         elif problem := source.problem:
             busy = 'the anchor service has the device. Stop it first: "sudo systemctl stop chirpfix-anchor".'
-            unusable = problem.replace(', or run "chirpfix doctor"', '\'s name with "arecord -L"')
-            raise ChirpfixError(busy if "busy" in problem else unusable)
+            raise ChirpfixError(busy if "busy" in problem else problem)
     raise ChirpfixError("it opens but delivers nothing. Check the clock wires on GPIO18 and GPIO19, and the overlay.")
 
 
@@ -90,5 +89,5 @@ def ping_and_listen(source: AudioSource, player: Player, speaker: str, ping: np.
     player.play(speaker, ping)
     sound, _, _ = listen(source, 1.0)
     if player.problem:
-        raise ChirpfixError(player.problem.replace(', or run "chirpfix doctor"', '\'s name with "aplay -L"'))
+        raise ChirpfixError(player.problem)
     return sound

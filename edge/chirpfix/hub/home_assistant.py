@@ -1,0 +1,136 @@
+"""Announces the site to Home Assistant, and gives it states seldom enough for its recorder."""
+
+import math
+
+from chirpfix.events import Presence
+from chirpfix.hub.discovery import NO_FIX, NO_ZONE, devices
+from chirpfix.hub.output import Output
+from chirpfix.link import Link, Received
+from chirpfix.live_messages import AnchorStatus, LiveFix
+from chirpfix.messages import Message
+from chirpfix.site import Site
+
+SMALLEST_MOVE_M = 0.1  # over the scatter of a still tag's fixes
+HEALTH_EVERY_S = 300.0  # for an anchor's temperature and noise; a change of state goes at once
+NEVER = -math.inf
+
+
+class TagState(Message, frozen=True, kw_only=True):
+    """A tag as Home Assistant sees it. The position is null while the tag is lost."""
+
+    lost: bool
+    zone: str
+    zones: list[str]
+    x: float | None = None
+    y: float | None = None
+    z: float | None = None
+    r95_m: float | None = None
+
+
+class AnchorHealth(Message, frozen=True, kw_only=True):
+    """An anchor as Home Assistant sees it."""
+
+    state: str
+    problem: str | None
+    undervoltage: bool | None
+    temperature_c: int | None
+    noise_dbfs: int | None
+
+
+class HomeAssistantBridge(Output):
+    """All that it publishes is retained. Whatever is retained under its topics, and no longer wanted, it clears."""
+
+    def __init__(self, link: Link) -> None:
+        self._link, self._topics = link, link.topics
+        self._site = Site()
+        self._prefixes: set[str] = set()
+        self._wanted: set[str] = set()
+        self._published: dict[str, object] = {}
+        self._presence: dict[str, Presence] = {}
+        self._latest: dict[str, LiveFix] = {}
+        self._shown: dict[str, tuple[LiveFix, float]] = {}  # and when
+        self._health_shown: dict[str, tuple[object, float]] = {}
+        link.subscribe(self._topics.home_assistant("+", "+"), bytes, self._on_own_topic)
+
+    def on_site(self, site: Site) -> None:
+        self._site, settings = site, site.home_assistant
+        if settings.prefix not in self._prefixes:
+            self._prefixes.add(settings.prefix)
+            self._link.subscribe(self._topics.discovery(settings.prefix), bytes, self._on_own_topic)
+            self._link.subscribe(f"{settings.prefix}/status", bytes, self._on_its_status, most_per_s=2)
+        configs = devices(site) if settings.enabled else {}
+        self._wanted = set(configs)
+        if settings.enabled:
+            self._wanted |= {self._topics.home_assistant("tag", name) for name in site.tags}
+            self._wanted |= {self._topics.home_assistant("anchor", name) for name in site.anchors}
+        for topic in sorted(self._published.keys() - self._wanted):
+            del self._published[topic]
+            self._link.publish(topic, b"", retain=True)
+        for topic, config in configs.items():
+            self._publish(topic, config)
+        self._presence = {tag: presence for tag, presence in self._presence.items() if tag in site.tags}
+        self._health_shown.clear()
+        for tag in self._presence:
+            self._show(tag)
+
+    def on_presence(self, presence: Presence) -> None:
+        self._presence[presence.tag] = presence
+        if presence.lost:
+            self._latest.pop(presence.tag, None)
+            self._shown.pop(presence.tag, None)
+        self._show(presence.tag)
+
+    def on_fix(self, fix: LiveFix) -> None:
+        self._latest[fix.tag] = fix
+
+    def tick(self, now_s: float) -> None:
+        for tag, fix in list(self._latest.items()):
+            shown, shown_s = self._shown.get(tag, (None, NEVER))
+            if now_s - shown_s >= self._site.home_assistant.position_every_s:
+                del self._latest[tag]
+                if shown is None or _differs(fix, shown):
+                    self._shown[tag] = fix, now_s
+                    self._show(tag)
+
+    def on_anchor_status(self, anchor: str, status: AnchorStatus) -> None:
+        urgent, now_s = (status.state, status.problem, status.undervoltage), self._link.clock()
+        shown, shown_s = self._health_shown.get(anchor, (None, NEVER))
+        if urgent != shown or now_s - shown_s >= HEALTH_EVERY_S:
+            self._health_shown[anchor] = urgent, now_s
+            health = AnchorHealth(
+                state=status.state,
+                problem=status.problem,
+                undervoltage=status.undervoltage,
+                temperature_c=None if status.temperature_c is None else round(status.temperature_c),
+                noise_dbfs=None if status.noise_dbfs is None else round(status.noise_dbfs),
+            )
+            self._publish(self._topics.home_assistant("anchor", anchor), health)
+
+    def _show(self, tag: str) -> None:
+        if not (presence := self._presence.get(tag)):
+            return
+        zone = NO_FIX if presence.lost else next(iter(presence.zones), NO_ZONE)
+        fix, _ = self._shown.get(tag, (None, NEVER))
+        position = {key: round(getattr(fix, key), 2) for key in ("x", "y", "z", "r95_m")} if fix else {}
+        state = TagState(lost=presence.lost, zone=zone, zones=presence.zones, **position)  # type: ignore[arg-type]
+        self._publish(self._topics.home_assistant("tag", tag), state)
+
+    def _publish(self, topic: str, message: object) -> None:
+        if topic in self._wanted and message != self._published.get(topic):
+            self._published[topic] = message
+            self._link.publish(topic, message, retain=True)
+
+    def _on_own_topic(self, received: Received[bytes]) -> None:
+        if received.retained and received.topic not in self._wanted:
+            self._link.publish(received.topic, b"", retain=True)
+
+    def _on_its_status(self, received: Received[bytes]) -> None:
+        if received.message == b"online":
+            for topic, message in self._published.items():
+                self._link.publish(topic, message, retain=True)
+
+
+def _differs(fix: LiveFix, shown: LiveFix) -> bool:
+    """By more than its own error, or in that it is far surer or vaguer."""
+    moved = math.dist((fix.x, fix.y, fix.z), (shown.x, shown.y, shown.z)) > max(SMALLEST_MOVE_M, fix.r95_m)
+    return moved or abs(fix.r95_m - shown.r95_m) > max(SMALLEST_MOVE_M, 2 * min(fix.r95_m, shown.r95_m))
