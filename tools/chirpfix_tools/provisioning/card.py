@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,13 +44,13 @@ class Card:
     def __str__(self) -> str:
         return f"{self.path} ({self.size / 1e9:.1f} GB, {self.model})"
 
-    def write(self, chunks: Iterable[bytes], advance: Callable[[float], None]) -> None:
+    def write(self, chunks: Iterator[bytes], advance: Callable[[float], None]) -> None:
         """Then reads it all back from the card itself. `advance` gets each byte twice."""
         written, read = hashlib.sha256(), hashlib.sha256()
         try:
             # O_EXCL fails on a disk that was mounted since the check, and O_DSYNC keeps the progress bar honest.
             with os.fdopen(os.open(self.path, os.O_RDWR | os.O_EXCL | os.O_DSYNC), "r+b") as card:
-                for chunk in chunks:
+                for chunk in _one_ahead(chunks):
                     card.write(chunk)
                     written.update(chunk)
                     advance(len(chunk))
@@ -65,6 +66,15 @@ class Card:
             raise ChirpfixError(f"{self.path}: {error.strerror}. Put the card in again, or try another.") from error
         if read.digest() != written.digest():
             raise ChirpfixError(f"{self.path}: it does not read back as written. It is worn or fake: use another card.")
+
+
+def _one_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Unpacks the next chunk while the card takes this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, b"")
+        while chunk := coming.result():
+            coming = pool.submit(next, chunks, b"")
+            yield chunk
 
 
 def _is_in_card_slot(name: str) -> bool:

@@ -13,7 +13,7 @@ from chirpfix.errors import ChirpfixError
 from chirpfix_tools.provisioning.partition import ImagePartition
 
 SECTOR_BYTES = 512
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 4 << 20  # a card's usual erase block
 FAT32_TYPES = (0x0B, 0x0C)
 LARGEST_HEAD_BYTES = 2 << 30  # a stock image's boot partition ends at 520 MiB
 

@@ -27,7 +27,10 @@ class MountedPartition:
     path: Path
 
     def names(self) -> set[str]:
-        return {file.name.lower() for file in self.path.iterdir()}
+        try:
+            return {file.name.lower() for file in self.path.iterdir()}
+        except OSError as error:
+            raise ChirpfixError(f"{self.path}: {error.strerror}. Mount the card as yourself, or use sudo.") from error
 
     def read(self, name: str) -> str:
         return (self.path / name).read_text(encoding="utf-8-sig", errors="replace")
