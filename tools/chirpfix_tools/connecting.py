@@ -8,7 +8,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from chirpfix.connection import Connection, load_connection
+from chirpfix.connection import ANCHOR_FILE, Connection, load_connection
 from chirpfix.errors import ChirpfixError
 from chirpfix.link import LARGEST_SITE_BYTES, Link
 from chirpfix.live_messages import SharedSite
@@ -39,6 +39,28 @@ def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return site(connection(broker_option(command)))
 
 
+def anchor_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the arguments of `find_anchor`."""
+    name = click.argument("name", required=False)
+    device = click.option("--device", metavar="ALSA", help="The microphone.  [default: the I2S card]")
+    playback = click.option("--playback-device", metavar="ALSA", help="The speaker, if it is on another card.")
+    return connection_options(name(device(playback(command))))
+
+
+def find_anchor(
+    site_file: Path | None,
+    connection_file: Path | None,
+    broker: str | None,
+    name: str | None,
+    unprovisioned: Connection | None = None,
+    **devices: str | None,
+) -> Connection:
+    if site_file and not (name or connection_file):
+        raise click.UsageError("say which anchor this is: give its NAME after SITE.")
+    connection = unprovisioned or find_connection(site_file, connection_file, broker, ANCHOR_FILE, name)
+    return _changed(connection, name=name, **devices)
+
+
 def find_connection(
     site_file: Path | None, connection_file: Path | None, broker: str | None, on_a_pi: Path, anchor: str | None = None
 ) -> Connection:
@@ -54,10 +76,10 @@ def find_connection(
     if not (connection_file or on_a_pi.parent.exists()):
         raise ChirpfixError(f"there is no {on_a_pi} to say which site. Give the site file, or --connection FILE.")
     connection = load_connection(connection_file or on_a_pi)
-    return changed(connection, broker=broker)
+    return _changed(connection, broker=broker)
 
 
-def changed(connection: Connection, **options: str | None) -> Connection:
+def _changed(connection: Connection, **options: str | None) -> Connection:
     """With those command-line options that were given."""
     try:
         return replace(connection, **{key: value for key, value in options.items() if value is not None})

@@ -1,44 +1,29 @@
 """`chirpfix anchor`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from chirpfix.anchor.service import AnchorService
-from chirpfix.connection import ANCHOR_FILE, Connection
+from chirpfix.connection import Connection
 from chirpfix.link import Link
 from chirpfix.los.classifier import LosClassifier
 from chirpfix.running import serve, start_logging
-from chirpfix_tools.connecting import changed, connection_options, find_connection, shared_site
+from chirpfix_tools.connecting import anchor_options, find_anchor, shared_site
 
 
 @click.command()
-@connection_options
-@click.argument("name", required=False)
-@click.option("--device", metavar="ALSA", help="The microphone.  [default: the I2S card]")
-@click.option("--playback-device", metavar="ALSA", help="The speaker, if it is on another card.")
+@anchor_options
 @click.option("--file", "sound_file", type=Path, metavar="FILE", help="Hear this WAV or FLAC instead, then exit.")
 @click.option("--model", type=Path, metavar="FILE", help='A model from "chirpfix train".')
 @click.option("--wait", is_flag=True, help="Keep trying if the broker is down at the start.")
-def command(
-    site_file: Path | None,
-    connection_file: Path | None,
-    broker: str | None,
-    name: str | None,
-    device: str | None,
-    playback_device: str | None,
-    sound_file: Path | None,
-    model: Path | None,
-    wait: bool,
-) -> None:
+def command(sound_file: Path | None, model: Path | None, wait: bool, **which: Any) -> None:
     """Run the anchor NAME: listen for pings, publish arrivals, and play its speaker when the hub asks.
 
     SITE only says which site and broker. The anchor takes everything else from the hub.
     """
-    if site_file and not (name or connection_file):
-        raise click.UsageError("say which anchor this is: chirpfix anchor SITE NAME")
-    connection = find_connection(site_file, connection_file, broker, ANCHOR_FILE, name)
-    connection = changed(connection, name=name, device=device, playback_device=playback_device)
+    connection = find_anchor(**which)
     start_logging()
     if sound_file:
         _hear_file(connection, sound_file, model)

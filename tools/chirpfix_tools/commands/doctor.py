@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,7 +11,7 @@ from chirpfix.connection import ANCHOR_FILE, Connection
 from chirpfix.errors import ChirpfixError
 from chirpfix.site import Anchor, Site, Speaker, load_site
 from chirpfix.sound.ping import ping_waveform
-from chirpfix_tools.connecting import changed, connection_options, find_connection
+from chirpfix_tools.connecting import anchor_options, find_anchor
 from chirpfix_tools.doctor import board, sound
 from chirpfix_tools.doctor.finding import Finding
 from chirpfix_tools.doctor.network import check_network
@@ -21,31 +22,16 @@ QUIET_S = 1.0
 
 
 @click.command()
-@connection_options
-@click.argument("name", required=False)
-@click.option("--device", metavar="ALSA", help="The microphone.  [default: the I2S card]")
-@click.option("--playback-device", metavar="ALSA", help="The speaker, if it is on another card.")
+@anchor_options
 @click.option("--silent", is_flag=True, help="Do not play a ping.")
-def command(
-    site_file: Path | None,
-    connection_file: Path | None,
-    broker: str | None,
-    name: str | None,
-    device: str | None,
-    playback_device: str | None,
-    silent: bool,
-) -> None:
+def command(silent: bool, **which: Any) -> None:
     """Check this anchor's wiring and settings, and name what to fix. It plays one ping.
 
     Stop the anchor service first, since it holds the sound card. With no site yet, it checks the hardware alone.
     """
-    if site_file and not (name or connection_file):
-        raise click.UsageError("say which anchor this is: chirpfix doctor SITE NAME")
-    in_a_site = bool(site_file or connection_file or ANCHOR_FILE.parent.exists())
-    connection = Connection(site="site", name="anchor")
-    if in_a_site:
-        connection = find_connection(site_file, connection_file, broker, ANCHOR_FILE, name)
-    connection = changed(connection, name=name, device=device, playback_device=playback_device)
+    site_file = which["site_file"]
+    in_a_site = bool(site_file or which["connection_file"] or ANCHOR_FILE.parent.exists())
+    connection = find_anchor(**which, unprovisioned=None if in_a_site else Connection(site="site", name="anchor"))
     network, site = check_network(connection) if in_a_site else ([Finding("broker", "skipped", "no site yet.")], None)
     site = site or (load_site(site_file) if site_file else _bare_site(connection.name))
     findings = [
