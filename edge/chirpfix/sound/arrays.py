@@ -17,7 +17,7 @@ def turn(cycles: np.ndarray) -> np.ndarray:
 
 
 def spectrum(values: np.ndarray, size: int | None = None) -> np.ndarray:
-    """The FFT, divided by its length. Without `norm`, NumPy does a complex64 FFT in double precision."""
+    """The FFT, divided by its length. Without `norm`, NumPy would work on complex64 in double precision."""
     return np.fft.fft(values, size, norm="forward")
 
 

@@ -1,30 +1,30 @@
 """Samples in, timed pings out. Each ping is cancelled once it is read, which uncovers weaker ones."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
+from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.sound.baseband import HOP_S, MARGIN_S, Baseband
 from chirpfix.sound.channel import AFTER_S, Detection
 from chirpfix.sound.first_path import FirstPath
 from chirpfix.sound.layer import Layer
+from chirpfix.sound.naming import SURE_MATCH, Path, Sighting, raked_sightings, sightings
 from chirpfix.sound.ping import PING_S, SAMPLE_RATE, Sweep, baseband_chirps
 from chirpfix.sound.residual import Residual
-from chirpfix.sound.search import Paths, Search
+from chirpfix.sound.search import Search
 from chirpfix.sound.templates import Templates
+from chirpfix.sound.tones import ToneCanceller
 from chirpfix.sound.trigger import Trigger
 
 __all__ = ["Detection", "Detector"]
 
-CHANCE_MATCH = 4.0  # a wrong signature's power over the noise is 1 on average, and seldom more than this
-NEW_PING_EVIDENCE = 9.5  # plus the log of the number of codes: about one wrong source in 10,000 searches
-NEW_PING_CHIRP_SNR = 22
-KNOWN_PING_MATCH = 9.0  # a further path of a ping whose code is known
-SAME_LAYER_MPS = 0.08
+SAME_LAYER = 0.08 / NOMINAL_SOUND_MPS  # paths this close in stretch stay in phase over a ping
 MOST_LAYERS = 5
 MOST_SEARCHES = 8  # per hop, which bounds the work that any sound can cause
+NEAR_FIRST_S = 0.004  # an echo this close, if it is left unfitted, can mask the first path
 ECHO_SPREAD_S = 0.05
 CLEAN_SNR_DB = 27  # a first path this clear does not wait for an overlapping ping to be cancelled
 BLOCK_S = 2.0  # longer input is worked through in pieces, which keeps memory constant
@@ -36,7 +36,9 @@ class _Ping:
     code: int
     start: float  # of its earliest known path, as an index of the residual
     layers: list[Layer] = field(default_factory=list)
-    fitted_at: int = 0  # how many layers of any ping there had been when it was last fitted
+    tried: list[Path] = field(default_factory=list)
+    disturbed: bool = False  # another ping has been cancelled since it was fitted
+    waiting: bool = False  # for a ping that overlaps it to end
     reported: bool = False
 
 
@@ -48,15 +50,17 @@ class Detector:
         self._input_rate, self._codes = rate, sorted(set(codes))
         self._baseband = Baseband(sweep, rate)
         self._rate = self._baseband.rate
+        self._tones = ToneCanceller()
         self._trigger = Trigger(baseband_chirps(sweep, self._rate))
         self._search = Search(sweep, self._rate, self._codes)
         self._templates = Templates(sweep, self._rate)
         self._residual = Residual(self._rate)
         self._first_path = FirstPath(self._templates, self._residual)
         self._length = PING_S * self._rate
+        self._half_hop = HOP_S * self._rate / 2
         self._pings: list[_Ping] = []
         self._expected: list[float] = []  # starts of pings that were still sounding at the last search
-        self._layers_made = 0
+        self._searched_at = -1
         self._samples_heard = 0
 
     @property
@@ -70,8 +74,13 @@ class Detector:
         block = round(BLOCK_S * self._input_rate)
         for start in range(0, len(samples) if self._codes else 0, block):
             hops = self._baseband.convert(samples[start : start + block])
-            for hop, due in zip(hops, self._trigger.due(hops).tolist() if len(hops) else (), strict=True):
+            if not len(hops):
+                continue
+            self._tones.clean(hops)
+            for hop, due in zip(hops, self._trigger.due(hops).tolist(), strict=True):
                 self._residual.append(hop)
+                # A search reaches one hop further than the trigger, so the next hop's trigger brings no news.
+                due = due and self._searched_at != self._residual.end - len(hop)
                 if due or (self._expected and self._is_complete(self._expected[0])):
                     self._read_pings()
                 if self._pings:
@@ -89,86 +98,72 @@ class Detector:
         return start + self._length + AFTER_S * self._rate <= self._residual.end
 
     def _read_pings(self) -> None:
-        first = self._residual.end - self._search.size
+        self._searched_at = self._residual.end
+        first, spread = self._searched_at - self._search.size, ECHO_SPREAD_S * self._rate
+        sound = self._residual.window(first, self._search.size)
         for _ in range(MOST_SEARCHES):
-            paths, unfinished = self._search.scan(self._residual.window(first, self._search.size))
-            if not self._read_strongest(paths, first):
-                break
-        later = first + np.concatenate([paths.start[paths.chirp_snr > 2 * NEW_PING_CHIRP_SNR], unfinished])
-        self._expected = [start for start in sorted(later.tolist()) if not self._is_complete(start)]
+            paths, unfinished = self._search.scan(sound)
+            self._expected = (first + unfinished).tolist()
+            if paths is None:
+                return
+            seen = chain(sightings(paths, spread), raked_sightings(self._search, sound, paths, spread))
+            if not any(self._explain(sighting, first) for sighting in seen):
+                return
 
-    def _read_strongest(self, paths: Paths, first: int) -> bool:
-        """Fits the layers of the ping that is best supported. False if there is nothing new."""
-        starts = paths.start + first
-        evidence = (paths.match - CHANCE_MATCH).clip(min=0)
-        totals = np.maximum(evidence.sum(axis=0), paths.raked.max(axis=0, initial=0) - CHANCE_MATCH)
-        for column in sorted((totals > KNOWN_PING_MATCH - CHANCE_MATCH).nonzero()[0], key=lambda c: -totals[c]):
-            code, rows = self._codes[column], _best_pairings(paths, column)
-            while rows:
-                near = [row for row in rows if abs(starts[row] - starts[rows[0]]) < ECHO_SPREAD_S * self._rate]
-                rows = [row for row in rows if row not in near]
-                start = float(starts[near].min())
-                ping = next((p for p in self._pings if p.code == code and abs(p.start - start) < self._length), None)
-                if ping is None:
-                    around = np.abs(starts - starts[near[0]]) < ECHO_SPREAD_S * self._rate
-                    raked = paths.raked[around, column].max() - CHANCE_MATCH + 2
-                    convincing = max(evidence[near, column].sum(), raked) > NEW_PING_EVIDENCE + math.log(
-                        len(self._codes)
-                    )
-                    if not (convincing and paths.chirp_snr[near].max() > NEW_PING_CHIRP_SNR):
-                        continue
-                    if not self._is_complete(start - HOP_S * self._rate / 2):
-                        continue
-                    self._pings.append(ping := _Ping(code, start))
-                else:
-                    near = [row for row in near if paths.match[row, column] > KNOWN_PING_MATCH]
-                if self._add_layers(ping, starts[near].tolist(), paths.stretch[near].tolist()):
-                    return True
-        return False
-
-    def _add_layers(self, ping: _Ping, starts: list[float], stretches: list[float]) -> bool:
-        """One layer per Doppler shift among these paths, the strongest first."""
-        same = SAME_LAYER_MPS / 343
+    def _explain(self, sighting: Sighting, first: int) -> bool:
+        """Fits one layer per Doppler shift among the paths that are news. False if there is none."""
+        code = self._codes[sighting.column]
+        paths = [Path(first + path.start, path.stretch, path.match) for path in sighting.paths]
+        start = min(path.start for path in paths)
+        ping = next(
+            (ping for ping in self._pings if ping.code == code and abs(ping.start - start) < self._length), None
+        )
+        if ping is None:
+            if not sighting.convincing:
+                return False
+            self._pings.append(ping := _Ping(code, start))
+        others = [other for other in self._pings if other is not ping and abs(other.start - start) < self._length]
+        if ping.layers:
+            # Later echoes matter only as noise to another ping.
+            paths = [
+                path
+                for path in paths
+                if path.match > SURE_MATCH and (others or path.start < ping.start + NEAR_FIRST_S * self._rate)
+            ]
         made: list[Layer] = []
-        for start, stretch in zip(starts, stretches, strict=True):
-            tried = any(abs(start - old.seed[0]) < 2 and abs(stretch - old.seed[1]) < same for old in ping.layers)
-            covered = any(abs(stretch - new.motion.stretch) < same for new in made)
-            if tried or covered or len(ping.layers) >= MOST_LAYERS:
-                continue
-            layer = Layer(self._templates, self._residual, ping.code, start, stretch)
-            layer.fit()
-            made.append(layer)
-            ping.layers.append(layer)
-            ping.start = min(ping.start, start)
-            self._layers_made += 1
-            if len(ping.layers) == 1:
-                ping.fitted_at = self._layers_made
+        for path in paths:
+            tried = any(
+                abs(path.start - old.start) < 2 and abs(path.stretch - old.stretch) < SAME_LAYER for old in ping.tried
+            )
+            covered = any(abs(path.stretch - layer.motion.stretch) < SAME_LAYER for layer in made)
+            needless = made and path.match < SURE_MATCH and path.start > start
+            if not (tried or covered or needless or len(ping.tried) >= MOST_LAYERS):
+                made.append(Layer(self._templates, self._residual, code, path.start, path.stretch))
+                made[-1].fit()
+                ping.tried.append(path)
+                ping.start = min(ping.start, path.start)
+        ping.layers += made
+        if made:
+            ping.disturbed = len(ping.layers) > 1 or not self._is_complete(ping.start - self._half_hop)
+            for other in others:
+                other.disturbed = True
         return bool(made)
 
     def _report(self) -> list[Detection]:
         found = []
         for ping in self._pings:
-            if ping.reported or not self._is_complete(ping.start - HOP_S * self._rate / 2):
-                continue
             overlapped = bool(self._expected) and self._expected[0] < ping.start + self._length
-            if overlapped and ping.fitted_at < 0:
+            if ping.reported or (overlapped and ping.waiting) or not self._is_complete(ping.start - self._half_hop):
                 continue
-            if ping.fitted_at != self._layers_made:
+            if ping.disturbed:
                 for layer in ping.layers:
                     layer.fit()
+                ping.disturbed = False
             detection = self._first_path.measure(ping.layers, -MARGIN_S)
-            if overlapped and (detection is None or detection.snr_db < CLEAN_SNR_DB):
-                ping.fitted_at = -1
-                continue
-            ping.reported = True
-            found += [detection] if detection else []
+            ping.waiting = overlapped and (detection is None or detection.snr_db < CLEAN_SNR_DB)
+            ping.reported = not ping.waiting
+            if detection and ping.reported:
+                found.append(detection)
         horizon = self._residual.end - self._search.size - self._length
         self._pings = [ping for ping in self._pings if ping.start > horizon]
         return sorted(found, key=lambda detection: detection.t_s)
-
-
-def _best_pairings(paths: Paths, column: int) -> list[int]:
-    """For each up-chirp, the row whose signature matches that code best; the strongest path first."""
-    match = paths.match[:, column]
-    rows = {int(paths.up_chirp[row]): int(row) for row in match.argsort(kind="stable") if match[row] > CHANCE_MATCH}
-    return sorted(rows.values(), key=lambda row: -match[row])

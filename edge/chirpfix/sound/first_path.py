@@ -1,6 +1,6 @@
 """Picks and times the first path among a ping's layers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,8 @@ from chirpfix.sound.ping import PING_S
 from chirpfix.sound.residual import Residual
 from chirpfix.sound.templates import Templates
 
-PATH_OVER_DOUBT = 6  # another ping's chirps, which lack this signature, reach 4
+PATH_OVER_DOUBT = 5  # another ping's chirps, which lack this signature, reach 4
+LEADING_SHARE, LEADING_S = 0.1, 0.0015
 READ_DAMPING = 1.5  # nearly the matched filter
 DOUBT_MEDIAN = 0.84  # of a variance with four degrees of freedom, over its mean
 
@@ -25,7 +26,7 @@ class _View:
 
     layer: Layer
     misfit: np.ndarray
-    fitted: np.ndarray  # power of the layer's own taps
+    unfitted: np.ndarray  # the misfit's spectrum, weighted for reading
     response: np.ndarray
     noise: float
     doubt: np.ndarray
@@ -39,8 +40,15 @@ class FirstPath:
     def measure(self, layers: Sequence[Layer], origin_s: float) -> Detection | None:
         """None if no path stands out. `origin_s` is the time of the residual's index 0."""
         templates = self._templates
-        views = [self._view(layer) for layer in layers]
-        strongest = max(float(view.response.max()) for view in views)
+        fitted = np.fft.ifft(np.array([layer.response for layer in layers]) * self._band.taper)[:, : templates.taps]
+        fitted_power = power(fitted)
+        strongest = float(fitted_power.max())
+        # A layer whose every path is well behind another's is an echo, and cannot hold the first path.
+        peaks = fitted_power.max(axis=1, keepdims=True)
+        onsets = (fitted_power >= LEADING_SHARE * peaks).argmax(axis=1) + [layer.start for layer in layers]
+        leading = onsets <= onsets[peaks[:, 0] >= LEADING_SHARE * strongest].min() + LEADING_S * templates.rate
+        leading[peaks.argmax()] = True
+        views = [self._view(layer, taps) for layer, taps, leads in zip(layers, fitted, leading, strict=True) if leads]
         firsts = []
         for view in views:
             noise = np.maximum(view.noise, view.doubt * (PATH_OVER_DOUBT / PATH_OVER_NOISE))
@@ -55,7 +63,7 @@ class FirstPath:
         layer = view.layer
         tap = float(refine_peaks(np.sqrt(view.response), np.array([peak]))[0])
 
-        response = layer.response + spectrum(view.misfit) * layer.spectrum.conj() * layer.weights(READ_DAMPING)
+        response = layer.response + view.unfitted * layer.spectrum.conj()
         response *= self._band.advance(tap)
         shift, sigma_s = self._band.leading_edge(response, view.noise)
 
@@ -71,20 +79,22 @@ class FirstPath:
             sigma_s=sigma_s,
             radial_mps=stretch * NOMINAL_SOUND_MPS,
             snr_db=float(10 * np.log10(view.response[peak] / view.noise)),
-            channel=self._channel(response, view, views, layer.start + tap),
+            channel=self._channel(response, view, zip(layers, fitted_power, strict=True), layer.start + tap),
         )
 
-    def _view(self, layer: Layer) -> _View:
+    def _view(self, layer: Layer, fitted: np.ndarray) -> _View:
         misfit = self._residual.heard(layer.start, self._templates.size)
-        change, doubt = layer.correlate(misfit, layer.weights(READ_DAMPING) * self._band.taper)
-        fitted = np.fft.ifft(layer.response * self._band.taper)[: len(change)]
+        unfitted = spectrum(misfit) * layer.weights(READ_DAMPING)
+        change, doubt = layer.correlate(unfitted * self._band.taper)
         noise = float(median(doubt)) / DOUBT_MEDIAN + 1e-24
-        return _View(layer, misfit, power(fitted), power(fitted + change), noise, doubt)
+        return _View(layer, misfit, unfitted, power(fitted + change), noise, doubt)
 
-    def _channel(self, centred: np.ndarray, first: _View, views: Sequence[_View], at: float) -> Channel:
+    def _channel(
+        self, centred: np.ndarray, first: _View, fitted: Iterable[tuple[Layer, np.ndarray]], at: float
+    ) -> Channel:
         """Every layer's paths on one axis. `centred` is the first layer's spectrum, with its first path at 0."""
         steps, response = self._band.channel_steps, self._band.power_around(centred)
-        for view in views:
-            if view is not first:
-                response += view.fitted.take(steps + round(at - view.layer.start), mode="clip")
+        for layer, taps in fitted:
+            if layer is not first.layer:
+                response += taps.take(steps + round(at - layer.start), mode="clip")
         return self._band.channel(response, first.noise)

@@ -14,6 +14,7 @@ FIT_DAMPING = 0.3  # of the inverse filter; less converges faster, but lifts the
 TAP_OVER_DOUBT = 3.5  # weaker taps are noise, or another layer's chirps
 MOST_ROUNDS = 12
 WORTH_ANOTHER_ROUND = 0.7  # the share of the residual's power that the last round left
+WORTH_RETUNING = 0.003  # of the residual's power; even a small error in Doppler shifts the timing
 SMOOTHING = np.array([0.25, 0.5, 0.25], np.float32)
 
 
@@ -25,8 +26,7 @@ class Layer:
         length = templates.length
         at = round(start + stretch * length / 2 - (templates.middle - templates.half_ping))
         self.start = at - round(LEAD_S * templates.rate)
-        rough = Motion(stretch)
-        self.motion = rough + templates.coarse_correction(templates.ping(code, rough), residual.heard(at, length))
+        self.motion = templates.motion_of(code, residual.heard(at, length), Motion(stretch))
         self.taps = np.zeros(templates.taps, np.complex64)
         self.response = np.zeros(templates.size, np.complex64)  # the spectrum of `taps`
         self._model = np.zeros(templates.size, np.complex64)
@@ -38,7 +38,7 @@ class Layer:
         misfit = residual.heard(self.start, templates.size)
         left = np.vdot(misfit, misfit).real
         for _ in range(MOST_ROUNDS):
-            change, doubt = self.correlate(misfit, self._inverse)
+            change, doubt = self.correlate(spectrum(misfit) * self._inverse)
             taps = self.taps + change
             doubt = np.convolve(doubt, SMOOTHING, "same").clip(min=median(doubt))
             strength = np.convolve(power(taps), SMOOTHING, "same") + np.float32(1e-24)
@@ -48,32 +48,36 @@ class Layer:
             before, left = left, np.vdot(misfit, misfit).real
             if left > WORTH_ANOTHER_ROUND * before:
                 return
-            self._follow(misfit)
-            misfit = self._cancel()
+            misfit = self._follow(misfit)
 
-    def correlate(self, misfit: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The taps that `misfit` holds, and their variance as judged by how far the ping's three parts disagree."""
-        parts = np.fft.ifft(self._matched * (spectrum(misfit) * weights))[:, : self._templates.taps]
-        whole = parts.sum(axis=0)
-        return whole, 1.5 * power(parts - whole / 3).sum(axis=0)
+    def correlate(self, weighted_misfit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The taps in a spectrum, and their variance as judged by how far the ping's three parts disagree."""
+        parts = np.fft.ifft(self._matched * weighted_misfit)[:, : self._templates.taps]
+        return parts[3], 1.5 * power(parts[:3] - parts[3] * np.float32(1 / 3)).sum(axis=0)
 
     def weights(self, damping: float) -> np.ndarray:
         """Per bin: between the matched filter and the exact inverse, with a mean gain of 1 in the band."""
         in_band = self._templates.band.inside
-        level = power(self.spectrum)
+        level = self._level
         weights = 1 / (level + damping * (level @ in_band) / in_band.sum())
         return weights * (self._templates.size * in_band.sum() / ((weights * level) @ in_band))
 
-    def _follow(self, misfit: np.ndarray) -> None:
+    def _follow(self, misfit: np.ndarray) -> np.ndarray:
+        """Corrects the motion, and returns the misfit that is then left."""
         strongest = int(np.abs(self.taps).argmax())
         span = slice(strongest, strongest + self._templates.length)
-        self.motion += self._templates.fine_correction(self._model[span], misfit[span])
+        correction = self._templates.fine_correction(self._model[span], misfit[span])
+        explained = np.vdot(self._model, self._model).real * self._templates.mismatch(correction)
+        if explained < WORTH_RETUNING * np.vdot(misfit, misfit).real:
+            return misfit
+        self.motion += correction
         self._tune()
+        return self._cancel()
 
     def _tune(self) -> None:
-        self.ping = self._templates.ping(self.code, self.motion)
-        parts = self._templates.part_spectra(self.ping)
-        self._matched, self.spectrum = parts.conj(), parts.sum(axis=0)
+        parts = self._templates.part_spectra(self._templates.ping(self.code, self.motion))
+        self._matched, self.spectrum = parts.conj(), parts[3]
+        self._level = power(self.spectrum)
         self._inverse = self.weights(FIT_DAMPING)
 
     def _cancel(self) -> np.ndarray:

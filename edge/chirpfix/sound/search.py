@@ -9,16 +9,15 @@ from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.sound.arrays import median, peaks_above, power, refine_peaks, sample_between, spectrum, turn
 from chirpfix.sound.ping import CHIRP_S, PING_S, SIGNATURE_S, Sweep, baseband_chirps, baseband_signatures
 
-WINDOW_S = 0.48  # a ping, a weaker one that it hid, and the wait for their echoes
-FLOOR_BLOCK_S = 0.02
+WINDOW_S = 0.384  # a ping, a weaker one that it hid, and the wait for their echoes
+FLOOR_BLOCK_S = 0.024
 FASTEST_MPS = 4.5
 CHIRP_OVER_NOISE = 6.0
 PAIR_OVER_NOISE = 17.0  # both chirps together
 MOST_PEAKS = 14
 PARTNERS = 3  # down-chirps tried per up-chirp; echoes make the pairing ambiguous
-RAKED_PATHS = 6
 RAKE_SPAN_S = (-0.008, 0.028)  # most of a room's echo, around one strong path
-RAKE_FFT_S = 0.128
+RAKE_FFT_S = 0.096
 CHIRP_TAPER = 2.5  # Kaiser's beta; keeps side lobes from passing for paths
 
 
@@ -29,9 +28,9 @@ class Paths:
     start: np.ndarray  # fractional index of the ping's first sample
     stretch: np.ndarray  # radial speed over the speed of sound
     chirp_snr: np.ndarray  # both chirps' power over the noise
-    up_chirp: np.ndarray  # index of the up-chirp's peak
     match: np.ndarray  # (paths, codes): power of each code's signature over the noise
-    raked: np.ndarray  # the same, summed over the echoes around the path; 0 for the weaker paths
+    peaks: np.ndarray  # (2, paths): fractional index of each chirp's peak
+    correlated: np.ndarray  # (2, samples): the sound after each chirp's matched filter
 
 
 class Search:
@@ -52,7 +51,7 @@ class Search:
         signatures = baseband_signatures(codes, sweep, rate // 2)
         self._signatures = (signatures.conj().T * np.sqrt(2 * sweep.width_hz / rate)).astype(np.complex64)
 
-    def scan(self, sound: np.ndarray) -> tuple[Paths, np.ndarray]:
+    def scan(self, sound: np.ndarray) -> tuple[Paths | None, np.ndarray]:
         """The paths of pings that have ended, and the start of each up-chirp whose ping has not."""
         usable = self.size - round(CHIRP_S * self._rate)
         correlated = np.fft.ifft(spectrum(sound) * self._filters)
@@ -66,20 +65,23 @@ class Search:
         unfinished = ups[(ups >= ended) & (snr[0, ups] > PAIR_OVER_NOISE)]
         ups = ups[ups < ended]
         ups, downs = self._pair(ups, downs, response, snr)
+        if not len(ups):
+            return None, unfinished
         magnitude = np.sqrt(response[:, : ended + 1])
-        up_at, down_at = peaks = refine_peaks(magnitude[0], ups), refine_peaks(magnitude[1], downs)
-        stretch = (up_at - down_at) / (self._pivots[0] - self._pivots[1])
-        start = up_at - stretch * self._pivots[0]
+        peaks = np.array([refine_peaks(magnitude[0], ups), refine_peaks(magnitude[1], downs)])
+        stretch = (peaks[0] - peaks[1]) / (self._pivots[0] - self._pivots[1])
+        start = peaks[0] - stretch * self._pivots[0]
         match = self._read_signatures(sound, start, stretch)
-        raked = np.zeros_like(match)
-        chirp_snr = snr[0, ups] + snr[1, downs]
-        if len(ups):
-            best = np.argsort(-np.minimum(snr[0, ups], snr[1, downs]), kind="stable")[:RAKED_PATHS]
-            echoes = _echoes(
-                *(sample_between(correlated[i], at[best, None] + self._taps) for i, at in enumerate(peaks))
-            )
-            raked[best] = self._rake(sound, start[best], stretch[best], echoes)
-        return Paths(start, stretch, chirp_snr, ups, match, raked), unfinished
+        return Paths(start, stretch, snr[0, ups] + snr[1, downs], match, peaks, correlated), unfinished
+
+    def rake(self, sound: np.ndarray, paths: Paths, rows: np.ndarray) -> np.ndarray:
+        """`match` for those rows, after each path's echoes have been gathered back onto it."""
+        echoes = _echoes(*map(sample_between, paths.correlated, paths.peaks[:, rows, None] + self._taps))
+        whole, size = paths.start[rows].astype(np.intp), len(self._raked_at)
+        heard = sound.take(whole[:, None] + (self._raked_at + self._taps[0]), mode="clip")
+        gathered = np.fft.ifft(spectrum(heard) * spectrum(echoes, size).conj())
+        row_starts = size * np.arange(len(rows)) - self._raked_at[0]
+        return self._read_signatures(gathered.ravel(), row_starts + paths.start[rows] - whole, paths.stretch[rows])
 
     def _pair(
         self, ups: np.ndarray, downs: np.ndarray, response: np.ndarray, snr: np.ndarray
@@ -92,7 +94,7 @@ class Search:
         ups = ups[paired]
         unlike = np.where(possible[paired], np.abs(np.log(response[0, ups, None] / response[1, downs])), np.inf)
         partners = np.argsort(unlike, axis=1, kind="stable")[:, :PARTNERS]
-        rows, columns = np.isfinite(np.take_along_axis(unlike, partners, axis=1)).nonzero()
+        rows, columns = np.isfinite(unlike[np.arange(len(ups))[:, None], partners]).nonzero()
         return ups[rows], downs[partners[rows, columns]]
 
     def _read_signatures(self, sound: np.ndarray, start: np.ndarray, stretch: np.ndarray) -> np.ndarray:
@@ -100,14 +102,6 @@ class Search:
         heard = sample_between(sound, start[:, None] + self._signature_at + lag)
         heard *= turn(lag * (self._sweep.centre_hz / self._rate))
         return power(heard @ self._signatures) / (power(heard).sum(axis=1, keepdims=True) + np.float32(1e-24))
-
-    def _rake(self, sound: np.ndarray, start: np.ndarray, stretch: np.ndarray, echoes: np.ndarray) -> np.ndarray:
-        """Reads the signatures after each path's echoes have been gathered back onto it."""
-        whole, size = start.astype(np.intp), len(self._raked_at)
-        heard = sound.take(whole[:, None] + (self._raked_at + self._taps[0]), mode="clip")
-        gathered = np.fft.ifft(spectrum(heard) * spectrum(echoes, size).conj())
-        row_starts = size * np.arange(len(start)) - self._raked_at[0]
-        return self._read_signatures(gathered.ravel(), row_starts + start - whole, stretch)
 
 
 def _echoes(up: np.ndarray, down: np.ndarray) -> np.ndarray:

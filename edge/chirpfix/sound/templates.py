@@ -40,7 +40,8 @@ class Templates:
         self.taps = self.size - self.length
         self.band = Band(sweep, rate, self.size)
         self._t_s = (np.arange(self.length) - self.middle) / rate
-        self._part_ends = [round((PAD_S + end_s) * rate) for end_s in (CHIRP_S, PING_S - CHIRP_S)]
+        first, second = (round((PAD_S + end_s) * rate) for end_s in (CHIRP_S, PING_S - CHIRP_S))
+        self._parts = slice(first), slice(first, second), slice(second, self.length), slice(self.length)
         self._fine = lru_cache(CACHED_CODES)(self._make_fine)
         self._chunk_starts = np.arange(CHUNKS) * self.length // CHUNKS
         chunk_s = self._t_s[self._chunk_starts + self.length // CHUNKS // 2]
@@ -50,6 +51,7 @@ class Templates:
         )
         self._grid = np.column_stack([stretch.ravel(), bend.ravel()])
         self._grid_phasors = turn(sweep.centre_hz * self._grid @ [chunk_s, chunk_s**2])
+        self._chunk_fit = np.linalg.pinv(np.vander(chunk_s, 3, increasing=True))[1:]
         self._powers_of_t = np.vander(self._t_s, 5, increasing=True).astype(np.float32)
 
     def ping(self, code: int, motion: Motion) -> np.ndarray:
@@ -59,16 +61,19 @@ class Templates:
         return sample_between(self._fine(code), sent) * turn(-self.sweep.centre_hz * delay_s)
 
     def part_spectra(self, ping: np.ndarray) -> np.ndarray:
-        """(3, size): the up-chirp, the signature and the down-chirp, each in its place."""
-        parts = np.zeros((3, self.size), np.complex64)
-        first, second = self._part_ends
-        parts[0, :first], parts[1, first:second], parts[2, second : self.length] = np.split(ping, self._part_ends)
-        return spectrum(parts) * np.float32(self.size)
+        """(4, size): the up-chirp, the signature and the down-chirp, each in its place, and then the whole."""
+        parts = np.zeros((4, self.size), np.complex64)  # four rows share one SIMD pass, and cost less than three
+        for row, span in enumerate(self._parts):
+            parts[row, span] = ping[span] * self.size
+        return spectrum(parts)
 
-    def coarse_correction(self, ping: np.ndarray, heard: np.ndarray) -> Motion:
-        """The change of motion, from a grid, that best lines `ping` up with `heard`."""
-        chunks = np.add.reduceat(heard * ping.conj(), self._chunk_starts)
-        return Motion(*self._grid[np.abs(self._grid_phasors @ chunks).argmax()].tolist())
+    def motion_of(self, code: int, heard: np.ndarray, rough: Motion) -> Motion:
+        """The motion that best lines the ping up with `heard`: from a grid around `rough`, then refined."""
+        chunks = np.add.reduceat(heard * self.ping(code, rough).conj(), self._chunk_starts)
+        best = int(np.abs(self._grid_phasors @ chunks).argmax())
+        chunks *= self._grid_phasors[best]
+        radians = self._chunk_fit @ (chunks / (chunks.mean() or 1)).imag
+        return rough + Motion(*(self._grid[best] - radians / (2 * np.pi * self.sweep.centre_hz)).tolist())
 
     def fine_correction(self, model: np.ndarray, misfit: np.ndarray) -> Motion:
         """The change of motion that best explains `misfit` as a small turn of `model`'s phase."""
@@ -78,6 +83,12 @@ class Templates:
         drift = (misfit * model.conj()).imag @ self._powers_of_t[:, :3]
         radians = np.linalg.solve([moments[:3], moments[1:4], moments[2:]], drift)
         return Motion(*(radians[1:] / (-2 * np.pi * self.sweep.centre_hz)).tolist())
+
+    def mismatch(self, error: Motion) -> float:
+        """The share of a ping's energy that a small error in its motion leaves unexplained."""
+        return (2 * np.pi * self.sweep.centre_hz * PING_S) ** 2 * (
+            error.stretch**2 / 12 + (error.bend * PING_S) ** 2 / 180
+        )
 
     def _make_fine(self, code: int) -> np.ndarray:
         return np.pad(baseband_ping(code, self.sweep, self.rate * OVERSAMPLE), (0, 1)).astype(np.complex64)
