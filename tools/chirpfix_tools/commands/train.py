@@ -1,6 +1,7 @@
 """`chirpfix train`."""
 
 import shlex
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from chirpfix.los.features import FEATURES_VERSION, NINE
 from chirpfix_tools.learning.card import Card
 from chirpfix_tools.learning.comparison import DEFAULT_METHOD, Candidate, figures
 from chirpfix_tools.learning.export import export
+from chirpfix_tools.learning.fitted import Fitted
 from chirpfix_tools.learning.methods import fit
 from chirpfix_tools.learning.options import METHOD, Origin, example_options
 from chirpfix_tools.learning.report import html_report, standard_plots
-from chirpfix_tools.learning.table import folds_by_group, folds_by_row
+from chirpfix_tools.learning.table import Table, folds_by_group, folds_by_row
 from chirpfix_tools.learning.validation import cross_validate
 from chirpfix_tools.output import print_rows, progress, say
 
@@ -57,7 +59,7 @@ def command(
 
     table = examples.select(candidate.columns)
     settings: dict[str, Any] = {"gamma": gamma} if gamma else {}
-    learn = partial(fit, method, seed=seed, **settings)
+    learn: Callable[[Table], Fitted] = partial(fit, method, seed=seed, **settings)
     split, validation = (folds_by_group, BY_ROOM) if table.group_count > 1 else (folds_by_row, BY_ROW)
     splits = list(split(table, folds, seed))
     with progress(f"training {method}", len(splits) + 1) as advance:
