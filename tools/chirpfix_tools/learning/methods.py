@@ -13,6 +13,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, OneClassSVM
+from threadpoolctl import threadpool_limits
 
 from chirpfix.errors import ChirpfixError
 from chirpfix_tools.learning import swarm
@@ -28,7 +29,9 @@ SVDD_OUTSIDE = 0.05  # nu = 1 / (N C): the share of the training rows left outsi
 SVDD_REJECTS = 0.1  # the share of LOS, in groups it has not seen, that falls under the threshold
 SVDD_TYPICAL_P = 0.9  # what the median LOS row is given; with no NLOS to learn from, this is a convention
 NETWORKS = 3
-NETWORK_STEPS = 6000  # of the optimiser; a small table gets more passes
+NETWORK_PASSES = 40
+NETWORK_PENALTY = 2000  # over the rows, so that a small table is held to smaller weights
+STRONGEST_PENALTY = 2.0
 NETWORK_BATCH = 128
 
 
@@ -80,18 +83,17 @@ def fit_boosting(table: Table, seed: int) -> Fitted:
         early_stopping=False,
         random_state=seed,
     )
-    return fit_calibrated(make_pipeline(trees), table, seed)
+    with threadpool_limits(1):  # its threads spin, which on a busy machine is many times slower than one
+        return fit_calibrated(make_pipeline(trees), table, seed)
 
 
 def fit_mlp(table: Table, seed: int) -> Fitted:
     """The mean of a few small networks, which is steadier than one on rooms unlike those it learnt from."""
-    passes = int(np.clip(NETWORK_STEPS * NETWORK_BATCH / len(table), 25, 200))
-    network = partial(
-        MLPClassifier, (96, 48), alpha=0.05, max_iter=passes, batch_size=min(NETWORK_BATCH, len(table) // 2)
-    )
+    penalty, batch = min(NETWORK_PENALTY / len(table), STRONGEST_PENALTY), min(NETWORK_BATCH, len(table) // 10)
+    network = partial(MLPClassifier, (96, 48), alpha=penalty, max_iter=NETWORK_PASSES, batch_size=batch)
     networks = [(f"network{index}", network(random_state=seed + index)) for index in range(NETWORKS)]
     vote = VotingClassifier(networks, voting="soft", flatten_transform=False)
-    return fit_calibrated(make_pipeline(StandardScaler(), vote), table, seed, passes=passes)
+    return fit_calibrated(make_pipeline(StandardScaler(), vote), table, seed, penalty=penalty)
 
 
 METHODS: dict[str, Method] = {
