@@ -61,7 +61,7 @@ class Update:
             return Outcome(machine.name, "rolled back", old, str(error))
         except Unreachable as error:
             advice = f"Check its power and network, or give --at {machine.name}=ADDRESS."
-            if "Host key" in str(error):
+            if "host key" in str(error).lower():
                 advice = "That Pi was not set up under this name, or was since replaced. Flash or install it again."
             return Outcome(
                 machine.name, "failed" if old else "unreachable", None, f"{str(error).rstrip('.')}. {advice}"
