@@ -21,8 +21,9 @@ WILD_PER_M = 0.01
 DOPPLER_SIGMA_MPS = 0.012  # of a clock rate read from one ping's Doppler shift, draughts included
 BEST_DOPPLER_SIGMA_MPS = 0.004
 OFFSET_SIGMA_M = 30.0  # only holds the time line still, since no anchor is the master
-# How far off typed coordinates are: surveyed, taped or paced, with the odds of each.
-POSITION_SIGMAS_M, POSITION_ODDS = np.array([0.003, 0.015, 0.04]), np.array([0.4, 0.55, 0.05])
+# How far off typed coordinates are: from a laser to pacing, with the odds of each.
+POSITION_SIGMAS_M, POSITION_ODDS = np.array([0.005, 0.011, 0.02, 0.045]), np.array([0.25, 0.42, 0.3, 0.03])
+TAPED_SIGMA_M = 0.015
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,13 @@ def calibrate(layout: Layout, soundings: Soundings, slowness: float) -> Calibrat
 def prior_covariance(layout: Layout) -> np.ndarray:
     """For anchors that share one clock and hear no speaker."""
     clocks = np.zeros(2 * len(layout.anchors))
-    return np.diag(np.square([*clocks, layout.speed_share_sigma, *[POSITION_SIGMAS_M[1]] * (3 * layout.bodies)]))
+    return np.diag(np.square([*clocks, layout.speed_share_sigma, *[TAPED_SIGMA_M] * (3 * layout.bodies)]))
 
 
 def _priors(layout: Layout, soundings: Soundings) -> tuple[np.ndarray, np.ndarray]:
     n = len(layout.anchors)
     mean = np.zeros(2 * n + 1 + 3 * layout.bodies)
-    sigma = np.full(len(mean), POSITION_SIGMAS_M[1])
+    sigma = np.full(len(mean), TAPED_SIGMA_M)
     for anchor in np.unique(soundings.anchor):
         rates_mps = np.sort(soundings.rate_mps[soundings.anchor == anchor])
         mean[n + anchor] = (rates_mps[len(rates_mps) // 2] + rates_mps[(len(rates_mps) - 1) // 2]) / 2

@@ -8,7 +8,7 @@ import numpy as np
 from chirpfix.messages import AnchorClock, Arrival
 from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.solver.calibration import (
-    POSITION_SIGMAS_M,
+    TAPED_SIGMA_M,
     WANDER_MPS2,
     Soundings,
     calibrate,
@@ -66,7 +66,7 @@ class Clocks:
         if shared:
             self.clocks = {anchor: Clock(0, 0, FaultWatch(0), trust=1.0) for anchor in range(self._n)}
         self.microphone_positions = layout.microphone_positions
-        self.position_sigma_m = float(POSITION_SIGMAS_M[1])
+        self.position_sigma_m = TAPED_SIGMA_M
         self.restarts = 0  # how often any clock has been started or put in doubt
         self._slowness = 0.0
         self._shifts_m = np.zeros((layout.bodies, 3))
