@@ -11,6 +11,8 @@ from chirpfix.site.checks import mistakes
 
 SOFTWARE = version("chirpfix")
 LONGEST_RECORDING_S = 600
+# A table that is added to the site file stays on the hub unless it is named here.
+SHARED_KEYS = ("name", "temperature_c", "bounds", "signal", "areas", "anchors", "speakers", "tags", "origin")
 
 AnchorState = Literal["starting", "no_broker", "listening", "locked", "fault"]
 Sentence = Annotated[str, Meta(max_length=1000)]
@@ -41,6 +43,7 @@ class AnchorStatus(Message, frozen=True, kw_only=True):
     temperature_c: float | None = None  # of the CPU
     undervoltage: bool | None = None
     pressed: bool = False  # the button was pressed within the last half minute
+    model: Name | None = None  # the name of the SiteModel in use
     dropped: Counts = field(default_factory=dict)
 
 
@@ -66,9 +69,7 @@ class SharedSite(Message, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, site: Site) -> "SharedSite":
-        """Names what is shared, so that a table added to the site file stays on the hub unless it is added here."""
-        shared = ("name", "temperature_c", "bounds", "signal", "areas", "anchors", "speakers", "tags", "origin")
-        return cls(site=Site(**{key: getattr(site, key) for key in shared}))
+        return cls(site=Site(**{key: getattr(site, key) for key in SHARED_KEYS}))
 
 
 class AreaResult(Message, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import logging
 import secrets
 import time
 from collections import Counter
+from copy import copy
 
 from chirpfix.anchor.audio import AudioSource, Block, Player
 from chirpfix.anchor.health import Meter, cpu_temperature_c, undervoltage
@@ -25,6 +26,7 @@ from chirpfix.los.classifier import LosClassifier
 from chirpfix.messages import AreaStatus, Message, PingRequest
 from chirpfix.running import Every
 from chirpfix.site import Anchor, Signal, Site
+from chirpfix.site_model import LARGEST_MODEL_MESSAGE_BYTES, SHIPPED, SiteModel
 from chirpfix.sound.ping import ping_waveform
 from chirpfix.topics import AnchorReport
 
@@ -51,7 +53,8 @@ class AnchorService:
     ) -> None:
         self.name, self.link = name, link
         self.site: Site | None = None
-        self._source, self._classifier, self._player = source, classifier, player
+        self._source, self._player, self._own_classifier = source, player, classifier
+        self._classifier, self._model_name = copy(classifier), SHIPPED  # a copy, so that its model can be swapped
         self._panel = panel or Panel(None)
         self._listener: Listener | None = None
         self._recorder: Recorder | None = None
@@ -109,6 +112,7 @@ class AnchorService:
         link, topics = self.link, self.link.topics
         link.subscribe(topics.mute, Silence, self._on_silence)
         link.subscribe(topics.layout, SharedSite, self._on_site, largest_bytes=LARGEST_SITE_BYTES)
+        link.subscribe(topics.model, SiteModel, self._on_model, largest_bytes=LARGEST_MODEL_MESSAGE_BYTES, most_per_s=5)
         limit = {"most_per_s": MOST_COMMANDS_PER_S}
         link.subscribe(topics.command(self.name, "ping"), PingRequest, self._on_ping_request, **limit)
         link.subscribe(topics.command(self.name, "record"), RecordRequest, self._on_record_request, **limit)
@@ -152,6 +156,19 @@ class AnchorService:
         if anchor.area not in self._watched_areas:
             self._watched_areas.add(anchor.area)
             self.link.subscribe(self.link.topics.area(anchor.area, "status"), AreaStatus, self._on_area_status)
+
+    def _on_model(self, received: Received[SiteModel]) -> None:
+        """The listener carries on, so the clock keeps its lock."""
+        if (name := received.message.name) == self._model_name:
+            return
+        try:
+            learnt = received.message.load()
+        except ChirpfixError as error:
+            log.warning("%s", error)
+            self._dropped["unusable_model"] += 1
+            learnt, name = None, SHIPPED
+        self._classifier.model, self._model_name = learnt or self._own_classifier.model, name
+        self._report(self.state, self.link.clock())
 
     def _on_silence(self, received: Received[Silence]) -> None:
         self._silent = received.message.muted or received.message.quiet_hours
@@ -200,6 +217,7 @@ class AnchorService:
             temperature_c=cpu_temperature_c(),
             undervoltage=undervoltage(),
             pressed=now_s - self._pressed_s < PRESS_SHOWN_FOR_S,
+            model=self._model_name,
             dropped=dict(self._dropped + Counter(self.link.drops())),
         )
         self.link.publish(self.link.topics.anchor(self.name, "status"), status, retain=True)

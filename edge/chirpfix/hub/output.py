@@ -6,7 +6,7 @@ from chirpfix.site import Site
 
 
 class Output:
-    """Override what you need, and pass an instance to `Hub.add` in `run_hub`.
+    """Override what you need, and pass an instance to `Hub.add` in `outputs.add_outputs`.
 
     Every method runs on the hub's one thread, so none may wait. To publish or subscribe, keep `hub.link`.
     An exception is logged and counted, and stops neither the hub nor the other outputs.

@@ -34,12 +34,12 @@ class Hub:
     def __init__(self, site_file: SiteFile, link: Link, wall_clock: Clock = time.time) -> None:
         self.site_file, self.link = site_file, link
         self.silence = Silence(muted=site_file.was_muted(), quiet_hours=False)
-        self._wall_clock = wall_clock
+        self.wall_clock = wall_clock
         self._outputs: list[Output] = []
-        self._dropped = Counter[str]()
+        self.dropped = Counter[str]()
         self._handover = Handover()
         self._solving = Solving(link, self._on_result)
-        self._remote = RemoteAreas(link, self._choose_areas, self._on_result, self._dropped)
+        self._remote = RemoteAreas(link, self._choose_areas, self._on_result, self.dropped)
         self._housekeeping, self._reporting = Every(HOUSEKEEPING_EVERY_S), Every(STATUS_EVERY_S)
         self._ticking = Every(OUTPUT_TICK_S)
         topics = link.topics
@@ -70,8 +70,13 @@ class Hub:
             self.site_file.remember_muted(muted)
             self._set_silence(muted)
 
+    def restart_solving(self) -> None:
+        """Forgets the clocks and tracks, as a restart would, and takes up the site file's site."""
+        self._solving.solve(Site(), [])
+        self._share_site()
+
     def drops(self) -> dict[str, int]:
-        return dict(self._dropped + self._solving.drops() + Counter(self.link.drops()))
+        return dict(self.dropped + self._solving.drops() + Counter(self.link.drops()))
 
     def step(self, wait_s: float = TICK_S) -> bool:
         now_s = self.link.deliver(wait_s)
@@ -107,7 +112,7 @@ class Hub:
         self._solving.solve(self._shared.site, [area for area in self.site.area_names() if area not in self._remote])
 
     def _set_silence(self, muted: bool, announce: bool = False) -> None:
-        local_time = datetime.fromtimestamp(self._wall_clock()).time()
+        local_time = datetime.fromtimestamp(self.wall_clock()).time()
         silence = Silence(muted=muted, quiet_hours=self.site.quiet.includes(local_time))
         if announce or silence != self.silence:
             self.silence = silence
@@ -117,13 +122,13 @@ class Hub:
     def _on_mute_switch(self, received: Received[bytes]) -> None:
         muted = SWITCH_WORDS.get(received.message.strip().lower())
         if muted is None:
-            self._dropped["malformed"] += 1
+            self.dropped["malformed"] += 1
         elif not received.retained:  # an old command must not undo a newer one
             self.set_muted(muted)
 
     def _on_arrival(self, received: Received[Arrival]) -> None:
         if reason := objection(received, self.site):
-            self._dropped[reason] += 1
+            self.dropped[reason] += 1
         else:
             self._tell(lambda output: output.on_arrival(received.message, received.at_s))
             self._solving.add(received.message, received.at_s)
@@ -131,14 +136,14 @@ class Hub:
     def _on_result(self, result: Fix | NoFix) -> None:
         age_s = self.link.clock() - result.t
         if result.tag not in self.site.tags:
-            self._dropped["unknown_source"] += 1
+            self.dropped["unknown_source"] += 1
         elif age_s > OLDEST_FIX_S:
-            self._dropped["stale"] += 1
+            self.dropped["stale"] += 1
         elif self._handover.add(result):
             self._publish(result, age_s)
 
     def _publish(self, result: Fix | NoFix, age_s: float) -> None:
-        unix_time_s = round(self._wall_clock() - age_s, 4)
+        unix_time_s = round(self.wall_clock() - age_s, 4)
         if isinstance(result, Fix):
             fix = LiveFix(**asdict(result), unix_time_s=unix_time_s, age_s=round(age_s, 4))
             self.link.publish(self.link.topics.tag(fix.tag, "fix"), fix)
@@ -166,6 +171,6 @@ class Hub:
                 call(output)
             except Exception:
                 reason = f"error_in_{type(output).__name__}"
-                if not self._dropped[reason]:
+                if not self.dropped[reason]:
                     log.exception("%s failed. Further failures are only counted.", type(output).__name__)
-                self._dropped[reason] += 1
+                self.dropped[reason] += 1

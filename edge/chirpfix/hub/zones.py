@@ -11,8 +11,6 @@ from chirpfix.live_messages import LiveFix
 from chirpfix.site import Site
 from chirpfix.topics import name_in
 
-LOST_AFTER_S = 30.0
-
 
 class Zones(Output):
     """Other outputs may read `presence`, and append to `on_event` and `on_presence`."""
@@ -49,7 +47,7 @@ class Zones(Output):
 
     def tick(self, now_s: float) -> None:
         for tag, last_fix_s in list(self._last_fix_s.items()):
-            if now_s - last_fix_s > LOST_AFTER_S:
+            if now_s - last_fix_s > self._site.tags[tag].lost_after_s:
                 self._lose(tag, "lost")
 
     def _lose(self, tag: str, cause: Literal["lost", "deleted"]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from chirpfix.site.broker import DEFAULT_BROKER, BrokerAddress
+from chirpfix.site.outputs import History, HomeAssistant
 from chirpfix.site.section import Section
 
 DEFAULT_LEVEL_DB = -20.0  # a hundredth of the amplifier's power; raise it only where pings go unheard
@@ -51,6 +52,8 @@ class SiteServices(Section, frozen=True, kw_only=True):
     broker: str = DEFAULT_BROKER  # for commands that are given no connection file
     quiet: Quiet = Quiet()
     origin: Origin | None = None
+    history: History = History()
+    home_assistant: HomeAssistant = HomeAssistant()
 
     def __post_init__(self) -> None:
         BrokerAddress.parse(self.broker)
@@ -79,3 +82,5 @@ class SourceServices(Section, frozen=True, kw_only=True):
 
 class TagServices(SourceServices, frozen=True, kw_only=True):
     """Keys of each `[tags.NAME]`."""
+
+    lost_after_s: Annotated[float, Meta(ge=1, le=86_400)] = 30.0  # with no fix

@@ -1,0 +1,1 @@
+"""Learning a line-of-sight model for one site, from labels that its own solver makes."""
