@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+MOST_ECHOES, ECHO_SPAN_S = 5, 0.012  # an arrival lists its strongest echoes within this span
+
 Vector = tuple[float, float, float]
 Name = Annotated[str, Meta(min_length=1, max_length=64)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -34,6 +36,7 @@ class Arrival(Message, frozen=True, kw_only=True):
     p_los: Probability
     snr_db: Annotated[float, Meta(ge=-100, le=300)]  # of the first path, after the matched filter
     radial_mps: Annotated[float, Meta(ge=-20, le=20)]  # positive when the source moves away
+    echoes_s: Annotated[list[Annotated[float, Meta(ge=0, le=1)]], Meta(max_length=MOST_ECHOES)] = []  # after `t`
     microphone: Literal[0, 1] = 0
     tdoa_s: float | None = None  # `t` minus `reference.t`
     reference: Reference | None = None  # the last speaker ping that this anchor heard before

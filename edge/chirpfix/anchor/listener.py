@@ -6,9 +6,9 @@ from collections.abc import Container, Mapping
 import numpy as np
 
 from chirpfix.los.classifier import LosClassifier
-from chirpfix.messages import Arrival, Reference
+from chirpfix.messages import ECHO_SPAN_S, MOST_ECHOES, Arrival, Reference
 from chirpfix.site import Site
-from chirpfix.sound.channel import Channel, Detection
+from chirpfix.sound.channel import Channel, Detection, strongest_echoes_s
 from chirpfix.sound.detector import Detector
 from chirpfix.sound.ping import SAMPLE_RATE
 
@@ -48,6 +48,7 @@ class Ear:
             p_los=verdict.p_los,
             snr_db=round(detection.snr_db, 1),
             radial_mps=round(detection.radial_mps, 4),
+            echoes_s=strongest_echoes_s(detection.channel, MOST_ECHOES, ECHO_SPAN_S),
             microphone=1 if self._microphone else 0,
             tdoa_s=round(t - reference.t, 7) if reference else None,
             reference=reference,

@@ -18,6 +18,7 @@ from chirpfix.solver.schedule import Schedule
 Event = Fix | NoFix | PingRequest
 
 UNHEARD_S = 2 * 300 + 30.0  # two of an idle area's pings
+LIKELY_CLEAR_LINK = 0.2  # p_los; speakers are put where the anchors can see them
 TIMEKEEPER_SILENT_S = 120.0
 ADVICE: dict[NoFixReason, str] = {
     "too_few_anchors": "Too few placed anchors heard it. Add or survey anchors, or give the tag's height.",
@@ -107,6 +108,8 @@ class AreaSolver:
             anchors[name]: a for (name, which), a in sorted(group.arrivals.items()) if name in anchors and not which
         }
         self._clocks.hear(self._layout.speakers[group.source], heard, group.time_s)
+        position = self._layout.speaker_positions[self._layout.speakers[group.source]]
+        self._locator.learn_mirrors(group.source, position, [a for a in heard.values() if a.p_los > LIKELY_CLEAR_LINK])
         if self._clocks.restarts > restarts:
             self._schedule.clock_lost(self._now_s)
         ahead_s = [

@@ -21,6 +21,7 @@ from chirpfix.sound.ping import PING_S
 WINDOW_S = 60.0
 MOST_SOUNDINGS = 256  # bounds the cost of a fit, but every speaker's latest pings are kept
 LEAST_TRUST = 0.15  # a doubtful clock is still used, but the other anchors must bear it out
+DOUBT_AFTER_AGREEING = 0.3
 LOCKED_SIGMA_M = 0.06
 FORGOTTEN_SIGMA_M = 0.15  # a clock this vague is started afresh, which is surer than correcting it
 
@@ -39,6 +40,7 @@ class Clock:
     watch: FaultWatch
     rate: float = 0.0
     trust: float = 0.0  # the probability that it was set by direct paths, and not by echoes
+    doubt: float = 1.0  # the share of the opposite that fixes with anchors to spare have not ruled out
 
     @property
     def trusted(self) -> bool:
@@ -116,6 +118,11 @@ class Clocks:
         trusted = [anchor for anchor, clock in self.clocks.items() if clock.trusted]
         effect -= effect[trusted].mean(axis=0)  # what all share only shifts the moment of emission
         return effect @ self._covariance @ effect.T
+
+    def confirm(self, anchors: list[int]) -> None:
+        """These agreed on a fix with one to spare, which a wrong clock seldom does."""
+        for anchor in anchors:
+            self.clocks[anchor].doubt *= DOUBT_AFTER_AGREEING
 
     def forget(self, anchor: int, keep_pings: int = 0) -> None:
         """Its sample time has jumped. Only its latest `keep_pings` pings came after that."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,19 +10,23 @@ from chirpfix.messages import Arrival, NoFixReason
 from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.site.layout import Bounds
 from chirpfix.solver.clocks import Clocks, middle_s
+from chirpfix.solver.mirrors import Mirrors, echo_table
 from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
 from chirpfix.solver.paths import with_odds
 from chirpfix.solver.tracking import Track
 from chirpfix.solver.volume import Volume
 
-CLEAR_PATH_ODDS = 3.0  # anchors are put where they see the tags, while a model is trained on even numbers
-PATH_SIGMA_M = 0.004  # what an anchor cannot see in its own timing: the devices' responses, and uneven air
+CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model is trained on even numbers
+# What an anchor cannot see in its own timing: uneven air at each ping, and the devices' responses at every ping.
+PATH_SIGMA_M, DEVICE_SIGMA_M = 0.003, 0.0055
 RADIAL_SIGMA_MPS = 0.012
 WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
 WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres
 WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
+WIDEST_R75_M = 0.2  # with no path to spare, a likely position is still given, and its r95_m shows the doubt
 FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
 COASTING_S = 2.5  # per path beyond the first: how long a track may lean on fewer paths than a position needs
+LEARN_EVERY_S = 0.5
 MERGED_ECHO_M = 0.035  # a path that sounds clear and is only this late was not blocked
 
 
@@ -39,15 +44,15 @@ class Located:
 class Locator:
     def __init__(self, clocks: Clocks, bounds: Bounds | None):
         self._clocks, self._layout = clocks, clocks.layout
-        self._volume = Volume.around(self._layout.microphone_positions, bounds) if self._layout.anchors else None
+        positions = self._layout.microphone_positions if self._layout.anchors else np.zeros((1, 3))
+        self._volume, self._mirrors = Volume.around(positions, bounds), Mirrors(positions)
+        self._learnt_s = -np.inf
         self._tracks: dict[str, Track] = {}
         self._settled_s: dict[str, float] = defaultdict(lambda: -np.inf)
 
     def locate(self, tag: str, height_m: float | None, heard: list[Arrival], time_s: float) -> Located | NoFixReason:
         """`time_s` is the site time of any of the arrivals."""
         layout, clocks, speed_mps = self._layout, self._clocks, self._clocks.speed_mps
-        if self._volume is None:
-            return "too_few_anchors"
         if tag not in self._tracks:
             self._tracks[tag] = Track(self._volume, height_m, len(layout.microphones))
         track, locked = self._tracks[tag], clocks.locked(time_s)
@@ -67,7 +72,7 @@ class Locator:
         sent_s = float(
             np.sort(arrived_s - np.sqrt(((positions - guess) ** 2).sum(axis=1)) / speed_mps)[len(heard) // 3]
         )
-        lasting = clocks.lasting_errors(guess, time_s)
+        lasting = clocks.lasting_errors(guess, time_s) + np.eye(len(layout.microphones)) * DEVICE_SIGMA_M**2
         p_usable = with_odds(p_los, CLEAR_PATH_ODDS) * trust
         ranges = Ranges(
             microphones=positions,
@@ -78,14 +83,28 @@ class Locator:
             sigma_mps=np.full(len(heard), RADIAL_SIGMA_MPS),
             wild_per_m=WILD_PER_M + WRONG_CLOCK_PER_M * (1 - trust) / (1 - p_usable),
         )
-        estimate = track.update(sent_s, ranges, microphones, lasting)
+        estimate = track.update(
+            sent_s,
+            ranges,
+            microphones,
+            lasting,
+            lambda found: self._mirrors.weigh(found, ranges, self._echoes_m(heard)),
+        )
         clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
         los = {arrival.anchor for arrival, is_clear in zip(heard, clear, strict=True) if is_clear}
-        if len(los) >= alone and estimate.r95_m <= WIDEST_R95_M:
+        sure = estimate.r95_m <= WIDEST_R95_M
+        if len(los) < alone:
+            if not sure or len(los) < FEWEST_CLEAR_PATHS or time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1):
+                return "too_few_clear_paths"
+        elif sure or estimate.r75_m <= WIDEST_R75_M:
             self._settled_s[tag] = time_s
-        coasted_too_long = time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1)
-        if estimate.r95_m > WIDEST_R95_M or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
-            return "too_few_clear_paths" if len(los) < alone else "ambiguous"
+        else:
+            return "ambiguous"
+        if len(los) > alone and sure:
+            clocks.confirm([layout.anchors[name] for name in los])
+            if time_s > self._learnt_s + LEARN_EVERY_S:
+                self._learnt_s = time_s
+                self.learn_mirrors(tag, estimate.state[POSITION], list(compress(heard, clear)))
         return Located(
             site_time_s=sent_s + estimate.state[EMISSION] / speed_mps,
             position=estimate.state[POSITION],
@@ -96,7 +115,22 @@ class Locator:
             nlos=sorted({arrival.anchor for arrival in heard} - los),
         )
 
+    def learn_mirrors(self, source: str, position: np.ndarray, clear: list[Arrival]) -> None:
+        """From the clear paths of a source that is known to be at `position`."""
+        if clear and self._mirrors.is_new_place(source, position):
+            microphones = [self._layout.microphones[arrival.anchor, arrival.microphone] for arrival in clear]
+            self._mirrors.learn(source, position, self._clocks.microphone_positions[microphones], self._echoes_m(clear))
+
+    def _echoes_m(self, arrivals: list[Arrival]) -> np.ndarray:
+        return echo_table([arrival.echoes_s for arrival in arrivals]) * self._clocks.speed_mps
+
     def _on_site_time(self, arrival: Arrival) -> tuple[float, ...]:
         clock = self._clocks.clocks[self._layout.anchors[arrival.anchor]]
         radial_mps = arrival.radial_mps + clock.rate * NOMINAL_SOUND_MPS
-        return clock.site_time_s(middle_s(arrival)), arrival.sigma_s, arrival.p_los, radial_mps, clock.trust
+        return (
+            clock.site_time_s(middle_s(arrival)),
+            arrival.sigma_s,
+            arrival.p_los,
+            radial_mps,
+            1 - (1 - clock.trust) * clock.doubt,
+        )

@@ -1,11 +1,12 @@
 """One tag's position and velocity from ping to ping."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from chirpfix.solver.consensus import Consensus, explore
-from chirpfix.solver.multilateration import EMISSION, POSITION, STATE, TAG_CLOCK, VELOCITY, Priors, Ranges
+from chirpfix.solver.multilateration import EMISSION, POSITION, STATE, TAG_CLOCK, VELOCITY, Hypotheses, Priors, Ranges
 from chirpfix.solver.volume import Volume
 
 # Ways of moving: the density of random acceleration across and up, in m2/s3, and the odds of each.
@@ -20,6 +21,7 @@ TAG_CLOCK_MPS = 0.04  # 120 ppm
 TAG_CLOCK_WANDER = 1e-6  # m2/s3
 HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
 PLENTY_OF_PATHS = 5  # clear paths that agree with the track leave no reason to look elsewhere
+IN_DOUBT_M = 0.08
 TRACKED = slice(0, EMISSION)
 
 
@@ -27,6 +29,7 @@ TRACKED = slice(0, EMISSION)
 class Estimate:
     state: np.ndarray
     covariance: np.ndarray  # (3, 3), of the position
+    r75_m: float
     r95_m: float
     p_clear: np.ndarray
     late_m: np.ndarray
@@ -73,10 +76,18 @@ class Track:
     def is_current(self, site_time_s: float) -> bool:
         return 0 < site_time_s - self.site_time_s < TRACK_LASTS_S
 
-    def update(self, site_time_s: float, ranges: Ranges, heard: np.ndarray, lasting: np.ndarray) -> Estimate:
+    def update(
+        self,
+        site_time_s: float,
+        ranges: Ranges,
+        heard: np.ndarray,
+        lasting: np.ndarray,
+        second_opinion: Callable[[Hypotheses], Hypotheses],
+    ) -> Estimate:
         """`site_time_s` is a guess of the moment of emission, from which the ranges are counted.
 
         `heard` numbers the ranges' microphones, and `lasting` is the covariance of all microphones' lasting errors.
+        `second_opinion` weighs the hypotheses again; it is asked only if they leave the position in doubt.
         """
         gaits = len(GAITS) if self.is_current(site_time_s) else 0
         motion = np.eye(STATE)
@@ -91,6 +102,8 @@ class Track:
             priors = self._fresh
             found = explore(ranges, priors, np.arange(len(priors.mean)), self._volume)
         consensus = Consensus.of(found)
+        if consensus.covariance[POSITION, POSITION].trace() > IN_DOUBT_M**2:
+            consensus = Consensus.of(second_opinion(found))
         best = consensus.likely[0]
         gain = found.covariance[best] @ found.jacobian[best].T * (found.clear[best] / ranges.sigma_m**2)
         carried = found.covariance[best] @ priors.information[found.prior[best]] * (found.prior[best] < gaits)
@@ -108,7 +121,7 @@ class Track:
         self._gait_odds = GAIT_MEMORY * by_prior + (1 - GAIT_MEMORY * by_prior.sum()) * GAIT_ODDS
         position_covariance = covariance[POSITION, POSITION] + shared
         return Estimate(
-            consensus.state, position_covariance, consensus.r95_m(shared), consensus.p_clear, found.late_m[best]
+            consensus.state, position_covariance, *consensus.radii_m(shared), consensus.p_clear, found.late_m[best]
         )
 
     def _predict(self, motion: np.ndarray, elapsed_s: float) -> Priors:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chirpfix.sound.arrays import peaks_above
+from chirpfix.sound.arrays import peaks_above, refine_peaks
 
 BEFORE_S = 0.01
 AFTER_S = 0.04
@@ -37,3 +37,11 @@ def relative_paths(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
     later = peaks_above(after, PATH_OVER_NOISE * channel.noise)
     paths = np.concatenate([[0], later[later * channel.step_s * channel.width_hz >= 1]])
     return after[paths] / after[paths].max(), paths * channel.step_s
+
+
+def strongest_echoes_s(channel: Channel, most: int, span_s: float) -> list[float]:
+    """Their delays after the first path, in order."""
+    after = channel.envelope[channel.first :][: round(span_s / channel.step_s)]
+    peaks = peaks_above(after, PATH_OVER_NOISE * channel.noise)
+    peaks = np.sort(peaks[after[peaks].argsort()[-most:]])
+    return (refine_peaks(after, peaks) * channel.step_s).round(6).tolist()
