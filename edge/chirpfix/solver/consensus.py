@@ -70,8 +70,8 @@ class Consensus:
             np.einsum("h,hij->ij", self.weights, self.hypotheses.covariance[self.likely]) + away.T * self.weights @ away
         )
 
-    def radii_m(self, shared_covariance: np.ndarray | float = 0.0) -> tuple[float, float]:
-        """The radii around `state` that hold 75 % and 95 % of all the hypotheses' probability."""
+    def r95_m(self, shared_covariance: np.ndarray | float = 0.0) -> float:
+        """The radius around `state` that holds 95 % of all the hypotheses' probability."""
         covariance = self.hypotheses.covariance[self.likely][:, POSITION, POSITION] + shared_covariance
         away = (self.hypotheses.state[self.likely] - self.state)[:, POSITION]
         # Each squared distance is close to a scaled chi-square, whose cube root is close to normal.
@@ -79,5 +79,4 @@ class Consensus:
         variance = 2 * (covariance**2).sum(axis=(1, 2)) + 4 * np.einsum("hi,hij,hj->h", away, covariance, away)
         skew = variance / (9 * mean**2)
         inside = normal_share_below((np.cbrt(RADII_M[:, None] ** 2 / mean) - 1 + skew) / np.sqrt(skew)) @ self.weights
-        r75_m, r95_m = np.interp([0.75, 0.95], inside, RADII_M).tolist()
-        return r75_m, r95_m
+        return float(np.interp(0.95, inside, RADII_M))

@@ -23,7 +23,6 @@ RADIAL_SIGMA_MPS = 0.012
 WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
 WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres
 WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
-WIDEST_R75_M = 0.2  # with no path to spare, a likely position is still given, and its r95_m shows the doubt
 FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
 COASTING_S = 2.5  # per path beyond the first: how long a track may lean on fewer paths than a position needs
 LEARN_EVERY_S = 0.5
@@ -92,15 +91,12 @@ class Locator:
         )
         clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
         los = {arrival.anchor for arrival, is_clear in zip(heard, clear, strict=True) if is_clear}
-        sure = estimate.r95_m <= WIDEST_R95_M
-        if len(los) < alone:
-            if not sure or len(los) < FEWEST_CLEAR_PATHS or time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1):
-                return "too_few_clear_paths"
-        elif sure or estimate.r75_m <= WIDEST_R75_M:
+        coasted_too_long = len(los) < alone and time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1)
+        if estimate.r95_m > WIDEST_R95_M or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
+            return "too_few_clear_paths" if len(los) < alone else "ambiguous"
+        if len(los) >= alone:
             self._settled_s[tag] = time_s
-        else:
-            return "ambiguous"
-        if len(los) > alone and sure:
+        if len(los) > alone:
             clocks.confirm([layout.anchors[name] for name in los])
             if time_s > self._learnt_s + LEARN_EVERY_S:
                 self._learnt_s = time_s

@@ -70,7 +70,7 @@ def solve_rows(
             break
     for row in solvable.tolist():
         found = solve(row, sigma_m)
-        if (r95_m := found.radii_m()[1]) <= max(WIDEST_R95_M, 25 * sigma_m):
+        if (r95_m := found.r95_m()) <= max(WIDEST_R95_M, 25 * sigma_m):
             clear = heard[row].copy()
             clear[heard[row]] = found.p_clear > 0.5
             yield RowFix(row, found.state[POSITION], r95_m, clear)

@@ -29,7 +29,6 @@ TRACKED = slice(0, EMISSION)
 class Estimate:
     state: np.ndarray
     covariance: np.ndarray  # (3, 3), of the position
-    r75_m: float
     r95_m: float
     p_clear: np.ndarray
     late_m: np.ndarray
@@ -121,7 +120,7 @@ class Track:
         self._gait_odds = GAIT_MEMORY * by_prior + (1 - GAIT_MEMORY * by_prior.sum()) * GAIT_ODDS
         position_covariance = covariance[POSITION, POSITION] + shared
         return Estimate(
-            consensus.state, position_covariance, *consensus.radii_m(shared), consensus.p_clear, found.late_m[best]
+            consensus.state, position_covariance, consensus.r95_m(shared), consensus.p_clear, found.late_m[best]
         )
 
     def _predict(self, motion: np.ndarray, elapsed_s: float) -> Priors:
