@@ -7,15 +7,13 @@ from pathlib import Path
 from chirpfix.connection import Connection, load_connection
 from chirpfix.errors import ChirpfixError
 from chirpfix.hub.area_service import AreaService
+from chirpfix.hub.outputs import add_outputs
 from chirpfix.hub.service import Hub
 from chirpfix.hub.site_file import SiteFile
 from chirpfix.link import Link
 from chirpfix.running import run_main, serve
 from chirpfix.site.checks import NAME
-
-
-def add_outputs(hub: Hub) -> None:
-    """Every site-wide output is added here, with `hub.add`, so that the service and the demo have the same ones."""
+from chirpfix.web.output import LiveMap
 
 
 def run_hub(connection: Connection, site_path: Path, wait_for_broker: bool = True) -> None:
@@ -24,7 +22,7 @@ def run_hub(connection: Connection, site_path: Path, wait_for_broker: bool = Tru
         if not wait_for_broker:
             link.require_connection()
         with closing(Hub(site_file, link)) as hub:
-            add_outputs(hub)
+            hub.add(LiveMap(hub, add_outputs(hub)))
             serve(hub)
 
 

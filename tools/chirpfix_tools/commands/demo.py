@@ -1,10 +1,12 @@
 """`chirpfix demo`."""
 
+import os
 import sys
 import tempfile
+import threading
 import time
+import webbrowser
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -12,31 +14,30 @@ import msgspec
 from rich.live import Live
 
 from chirpfix.connection import Connection
-from chirpfix.hub.__main__ import add_outputs
+from chirpfix.hub.outputs import add_outputs
 from chirpfix.link import Received
 from chirpfix.live_messages import LiveFix
-from chirpfix.site.services import Origin
+from chirpfix.web.output import LiveMap
 from chirpfix_tools.connecting import broker_option
 from chirpfix_tools.demo.broker import embedded_broker
+from chirpfix_tools.demo.office import SITE_NAME, demo_scene, put_plan_in
 from chirpfix_tools.demo.simulated_site import SimulatedSite
 from chirpfix_tools.demo.view import Checked, View
 from chirpfix_tools.output import print_json, say
-from chirpfix_tools.simulator import Scene, scenes
 
-SITE_NAME = "demo"
 LONGEST_S = 3600
-GREENWICH = Origin(latitude=51.4779, longitude=0.0)  # so that `chirpfix nmea` can be tried on the demo
 
 
 @click.command()
 @click.option("--seconds", type=click.FloatRange(1, LONGEST_S), default=LONGEST_S, help="Stop after this long.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON lines, as in a pipe.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON lines and open no browser, as in a pipe.")
+@click.option("--no-browser", is_flag=True, help="Only print the map's link.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Another walk, and other clocks.")
 @broker_option
-def command(seconds: float, as_json: bool, seed: int, broker: str | None) -> None:
+def command(seconds: float, as_json: bool, no_browser: bool, seed: int, broker: str | None) -> None:
     """Follow a walking tag through a simulated room, with the real anchor and hub services over MQTT.
 
-    It starts its own broker on loopback, unless --broker names another. Ctrl-C stops it.
+    It opens the live map, and starts its own broker on loopback, unless --broker names another. Ctrl-C stops it.
     """
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         scene = demo_scene(seconds, seed)
@@ -45,9 +46,12 @@ def command(seconds: float, as_json: bool, seed: int, broker: str | None) -> Non
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chirpfix-demo-")))
         site = stack.enter_context(SimulatedSite(scene, connection, folder))
         site.start()
-        add_outputs(site.hub)
+        put_plan_in(folder)
+        site.hub.add(live_map := LiveMap(site.hub, add_outputs(site.hub)))
+        link = live_map.server.link
 
         caption = f"Fixes are on {connection.topics.tag('+', 'fix')} at {broker}. Ctrl-C stops."
+        caption += f"\nThe map is at {link}" if link else ""
         view, live = View(scene, caption), None
         if as_json or not sys.stdout.isatty():
             say(caption)
@@ -55,6 +59,8 @@ def command(seconds: float, as_json: bool, seed: int, broker: str | None) -> Non
         else:
             live = stack.enter_context(Live(view, auto_refresh=False))
             live.refresh()
+            if link and not no_browser:
+                _open_browser(link)
         tag_pings = [ping for ping in scene.emissions if ping.source in scene.site.tags]
 
         def show(received: Received[LiveFix]) -> None:
@@ -72,6 +78,7 @@ def command(seconds: float, as_json: bool, seed: int, broker: str | None) -> Non
             site.step_in_real_time(started_s)
 
 
-def demo_scene(seconds: float, seed: int) -> Scene:
-    scene = scenes.walk(seconds=seconds, seed=seed, tags_from_s=1.0).on_request()
-    return replace(scene, site=msgspec.structs.replace(scene.site, name=SITE_NAME, origin=GREENWICH))
+def _open_browser(link: str) -> None:
+    """Without a desktop, Python would start a text browser on this terminal. Some others wait until they are closed."""
+    if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}:
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
