@@ -1,9 +1,8 @@
 """One area's arrivals in; fixes, the reasons for none, and requests for speaker pings out."""
 
 import math
+import statistics
 from collections import Counter
-
-import numpy as np
 
 from chirpfix.messages import AnchorClock, AreaStatus, Arrival, Fix, NoFix, NoFixReason, PingRequest
 from chirpfix.physics import temperature_c
@@ -19,6 +18,7 @@ Event = Fix | NoFix | PingRequest
 
 UNHEARD_S = 2 * 300 + 30.0  # two of an idle area's pings
 LIKELY_CLEAR_LINK = 0.2  # p_los; speakers are put where the anchors can see them
+PROMPT_S = 0.2  # from the middle of a ping at the nearest anchor, until the farthest one's message is in
 TIMEKEEPER_SILENT_S = 120.0
 ADVICE: dict[NoFixReason, str] = {
     "too_few_anchors": "Too few placed anchors heard it. Add or survey anchors, or give the tag's height.",
@@ -42,7 +42,7 @@ class AreaSolver:
         self._grouper = Grouper({(name, 0) for name in anchors} | set(self._layout.microphones))
         on_anchors = [name for name, speaker in site.speakers_in(area).items() if speaker.anchor]
         self._schedule = Schedule(on_anchors if len(anchors) > 1 and not shared_clock else [])
-        self._site_less_hub_s = 0.0
+        self._site_less_hub_s = self._slowest_less_hub_s = 0.0  # by the usual anchor's messages, and the slowest's
         self._now_s = -math.inf
 
     def add(self, arrival: Arrival, now_s: float) -> list[Event]:
@@ -62,10 +62,12 @@ class AreaSolver:
             self._schedule.tag_heard(now_s)
         clock = self._clocks.clocks.get(anchor)
         time_s = middle_s(arrival) + epochs.offset_s + self._site_less_hub_s
+        prompt_by_s = math.inf
         precise = is_tag and clock is not None and clock.trusted
         if clock and precise:
             time_s = clock.site_time_s(middle_s(arrival))
-        groups = self._grouper.add(arrival, time_s, precise, now_s)
+            prompt_by_s = time_s - self._slowest_less_hub_s + PROMPT_S
+        groups = self._grouper.add(arrival, time_s, precise, now_s, prompt_by_s)
         if groups is None:
             self.dropped["repeated_or_late"] += 1
         return events + self._work(groups or [])
@@ -118,7 +120,7 @@ class AreaSolver:
             if (clock := self._clocks.clocks.get(anchor))
         ]
         if ahead_s:
-            self._site_less_hub_s = float(np.median(ahead_s))
+            self._site_less_hub_s, self._slowest_less_hub_s = statistics.median(ahead_s), min(ahead_s)
 
     def _answer(self, group: Group) -> Fix | NoFix:
         arrivals = [arrival for _, arrival in sorted(group.arrivals.items())]

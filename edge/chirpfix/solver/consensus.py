@@ -10,37 +10,51 @@ from chirpfix.solver.multilateration import POSITION, Hypotheses, Priors, Ranges
 from chirpfix.solver.paths import normal_share_below
 from chirpfix.solver.volume import Volume
 
-MOST_SUBSETS = 16  # at first; the search then climbs from the best of them
+FITS_WELL, CLEARLY_LATE = 1.5, 3.0  # in standard deviations
+MOST_SUBSETS = 15  # at first; the search then climbs from the best of them
 MOST_CLIMBS = 4
 SAME_PLACE_M = 0.25
 NEGLIGIBLE = 1e-4
 RADII_M = np.geomspace(0.002, 50, 96)
 
 
-def explore(ranges: Ranges, priors: Priors, rows: np.ndarray, volume: Volume) -> Hypotheses:
-    """Fits the likeliest sets of clear paths, then the neighbours of the best, until it has no better one."""
-    n = len(ranges.p_los)
-    flips = _flips(n)
+def explore(ranges: Ranges, priors: Priors, rows: np.ndarray, volume: Volume, plenty: int) -> Hypotheses:
+    """Fits the anchors' own verdicts, then the likeliest changes to them, then climbs while that finds better.
+
+    It stops at the first if that leaves no doubt, which takes `plenty` clear paths.
+    """
+    n, tagged = len(ranges.p_los), ranges.p_los >= 0.5
+    tagged[ranges.p_los.argmax()] = True
+    found = fit(ranges, priors, rows, tagged[None], volume)
+    if _is_plain(ranges, found, plenty):
+        return found
+    flips, tried = _flips(n), {tagged.tobytes(), bytes(n)}
     cost = flips @ np.abs(np.log(ranges.p_los / (1 - ranges.p_los)))
-    cost[: n + 1] = -1
-    subsets = flips[cost.argsort(kind="stable")[: max(MOST_SUBSETS, n + 1)]] ^ (ranges.p_los >= 0.5)
-    found, tried = None, set()
-    for _ in range(MOST_CLIMBS + 1):
-        subsets = subsets[[subset.any() and subset.tobytes() not in tried for subset in subsets]]
-        if not len(subsets):
+    cost[:n] = -1
+    subsets = flips[cost.argsort(kind="stable")[: max(MOST_SUBSETS, n)]] ^ tagged
+    for _ in range(MOST_CLIMBS):
+        keys = [subset.tobytes() for subset in subsets]
+        if tried.issuperset(keys):
             break
-        tried |= {subset.tobytes() for subset in subsets}
-        fitted = fit(ranges, priors, rows, subsets, volume)
-        found = found + fitted if found else fitted
-        subsets = flips[1 : n + 1] ^ found.clear[found.log_odds.argmax()]
-    assert found
+        found += fit(ranges, priors, rows, subsets[[key not in tried for key in keys]], volume)
+        if _is_plain(ranges, found, plenty):
+            break
+        tried.update(keys)
+        subsets = flips[:n] ^ found.clear[found.log_odds.argmax()]
     return found
+
+
+def _is_plain(ranges: Ranges, found: Hypotheses, plenty: int) -> bool:
+    """Whether, in the best hypothesis, enough paths fit well and all the others are clearly late."""
+    best = found.log_odds.argmax()
+    clear, late = found.clear[best], found.late_m[best] / ranges.sigma_m
+    return bool(clear.sum() >= plenty and np.where(clear, np.abs(late) < FITS_WELL, late > CLEARLY_LATE).all())
 
 
 @cache
 def _flips(n: int) -> np.ndarray:
-    """No path, each path and each pair of paths, as rows of a mask."""
-    chosen = [paths for count in range(3) for paths in combinations(range(n), count)]
+    """Each path and each pair of paths, as rows of a mask."""
+    chosen = [paths for count in (1, 2) for paths in combinations(range(n), count)]
     return np.array([[path in paths for path in range(n)] for paths in chosen])
 
 

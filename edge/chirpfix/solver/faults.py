@@ -24,15 +24,10 @@ class FaultWatch:
 
     def __init__(self, speakers: int):
         self.suspect = False  # its last ping was early, so it must not be used until the next says why
+        self.moved = False  # most of its clear links are off, though by no common amount
         self._speakers = speakers
         self._run: deque[_Miss] = deque(maxlen=LONE_SPEAKER_LATE_PINGS)
         self._misses_by_speaker: dict[int, int] = {}
-
-    @property
-    def moved(self) -> bool:
-        """Most of its clear links are off, though by no common amount."""
-        off = sum(misses >= MOVED_AFTER_MISSES for misses in self._misses_by_speaker.values())
-        return off >= 2 and 2 * off >= len(self._misses_by_speaker) - 1
 
     def note(self, speaker: int, late_m: float, sigma_m: float, p_los: float, alone: bool) -> int:
         """How many of the latest pings came after a step in the clock, or 0.
@@ -44,6 +39,8 @@ class FaultWatch:
         if missed and not impossible and p_los < CONFIDENT_P_LOS:
             return 0
         self._misses_by_speaker[speaker] = self._misses_by_speaker.get(speaker, 0) + 1 if missed else 0
+        off = sum(misses >= MOVED_AFTER_MISSES for misses in self._misses_by_speaker.values())
+        self.moved = off >= 2 and 2 * off >= len(self._misses_by_speaker) - 1
         self.suspect = (impossible and alone) or (missed and self.suspect)
         if not missed or (self._run and abs(late_m - self._run[-1].late_m) > AGREE_M):
             self._run.clear()

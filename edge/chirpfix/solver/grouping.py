@@ -1,5 +1,6 @@
 """Gathers the arrivals of one ping."""
 
+import math
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from chirpfix.messages import Arrival
 PRECISE_WINDOW_S = 0.095  # under half the shortest interval between pings, and over 30 m of path
 ROUGH_WINDOW_S = 0.36  # recordings may start 0.25 s apart
 WAIT_S = 0.55  # for a recording that started earlier, and a ping that was hidden under another
+QUORUM = 5  # with so many clear paths, a fix does not wait for hidden ones
 REMEMBER_S = 2.0  # so that a straggler does not start a second group
 EXPECT_S = 4.0  # a microphone that heard this source so lately is worth waiting for
 MOST_PER_SOURCE = 24  # twice what five pings a second leave behind
@@ -22,6 +24,7 @@ class Group:
     precise: bool  # whether `time_s` is from a synchronised clock
     opened_s: float
     expected: set[Microphone]
+    due_s: float  # when to stop waiting for the rest
     arrivals: dict[Microphone, Arrival] = field(default_factory=dict)
     closed: bool = False
 
@@ -33,8 +36,13 @@ class Grouper:
         self._open: list[Group] = []
         self._heard_at_s: dict[str, dict[Microphone, float]] = defaultdict(dict)
 
-    def add(self, arrival: Arrival, time_s: float, precise: bool, now_s: float) -> list[Group] | None:
-        """The groups that this arrival completes, oldest first; None if it is a repeat or too late."""
+    def add(
+        self, arrival: Arrival, time_s: float, precise: bool, now_s: float, prompt_by_s: float = math.inf
+    ) -> list[Group] | None:
+        """The groups that this arrival completes, oldest first; None if it is a repeat or too late.
+
+        By `prompt_by_s` every anchor should have reported this ping, unless another ping hid it.
+        """
         microphone = (arrival.anchor, arrival.microphone)
         groups, heard_at_s = self._groups[arrival.source], self._heard_at_s[arrival.source]
         while groups and groups[0].opened_s < now_s - REMEMBER_S:
@@ -42,7 +50,7 @@ class Grouper:
         group = self._match(groups, arrival, time_s, precise)
         if group is None:
             expected = {known for known, at_s in heard_at_s.items() if at_s > now_s - EXPECT_S}
-            group = Group(arrival.source, time_s, precise, now_s, expected or self._microphones)
+            group = Group(arrival.source, time_s, precise, now_s, expected or self._microphones, due_s=now_s + WAIT_S)
             groups.append(group)
             self._open.append(group)
         heard_at_s[microphone] = now_s
@@ -51,12 +59,13 @@ class Grouper:
         if precise and not group.precise:
             group.time_s, group.precise = time_s, True
         group.arrivals[microphone] = arrival
+        if len({known.anchor for known in group.arrivals.values() if known.los}) >= QUORUM:
+            group.due_s = min(group.due_s, prompt_by_s)
         return self._close([group]) if group.expected <= group.arrivals.keys() else []
 
     def overdue(self, now_s: float) -> list[Group]:
-        if not self._open or self._open[0].opened_s + WAIT_S > now_s:
-            return []
-        return self._close([group for group in self._open if group.opened_s + WAIT_S <= now_s])
+        ready = [group for group in self._open if group.due_s <= now_s]
+        return self._close(ready) if ready else []
 
     @staticmethod
     def _match(groups: deque[Group], arrival: Arrival, time_s: float, precise: bool) -> Group | None:

@@ -13,7 +13,7 @@ from chirpfix.solver.clocks import Clocks, middle_s
 from chirpfix.solver.mirrors import Mirrors, echo_table
 from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
 from chirpfix.solver.paths import with_odds
-from chirpfix.solver.tracking import Track
+from chirpfix.solver.tracking import Track, paths_needed
 from chirpfix.solver.volume import Volume
 
 CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model is trained on even numbers
@@ -55,7 +55,7 @@ class Locator:
         if tag not in self._tracks:
             self._tracks[tag] = Track(self._volume, height_m, len(layout.microphones))
         track, locked = self._tracks[tag], clocks.locked(time_s)
-        alone = 4 if height_m is None else 3  # the paths that give a position with no track
+        alone = paths_needed(height_m)
         needed = FEWEST_CLEAR_PATHS if track.is_current(time_s) else alone
         heard = [arrival for arrival in heard if (arrival.anchor, arrival.microphone) in layout.microphones]
         if len({arrival.anchor for arrival in heard}) < needed:

@@ -3,11 +3,12 @@
 import math
 
 HURRIED_S = 0.35
-STEADY_S = 2.0  # keeps the clocks within a few millimetres, and finds lost samples in time
+STEADY_S = 1.7  # keeps the clocks within a few millimetres, and finds lost samples in time
 IDLE_S = 300.0  # only shows that the speakers and microphones still work
 SAME_SPEAKER_S = 1.0  # closer pings of one speaker could be confused before the clocks lock
 HURRY_FOR_S = 6.0  # an anchor that cannot lock must not keep the speakers busy for ever
 HURRY_AGAIN_AFTER_S = 20.0
+JUST_HEARD_S, GAP_PATIENCE_S = 0.05, 0.6  # the air is likeliest to be free just after a tag's ping
 TAG_GONE_S = 20.0
 
 
@@ -33,6 +34,8 @@ class Schedule:
         period_s = STEADY_S if now_s - self._tag_heard_s < TAG_GONE_S else IDLE_S
         if now_s - self._hurried_s < HURRY_FOR_S:
             period_s = HURRIED_S
+        elif period_s == STEADY_S and now_s - self._tag_heard_s > JUST_HEARD_S:
+            period_s += GAP_PATIENCE_S
         if not self._asked_s or now_s - self._last_s < period_s:
             return None
         speaker = min(self._asked_s, key=self._asked_s.__getitem__)

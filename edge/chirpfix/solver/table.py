@@ -10,7 +10,7 @@ from chirpfix.solver.consensus import Consensus, explore
 from chirpfix.solver.locator import WIDEST_R95_M
 from chirpfix.solver.multilateration import POSITION, Ranges
 from chirpfix.solver.paths import LEAST_P_LOS, MOST_P_LOS
-from chirpfix.solver.tracking import fresh_priors
+from chirpfix.solver.tracking import fresh_priors, paths_needed
 from chirpfix.solver.volume import Volume
 
 UNLABELLED_P_LOS = 0.9
@@ -44,7 +44,7 @@ def solve_rows(
     The timing noise is learnt from the rows' own residuals. A row that does not settle a position is left out.
     """
     volume = Volume.around(anchors, bounds)
-    priors, unknowns = fresh_priors(volume, height_m), 4 if height_m is None else 3
+    priors, unknowns = fresh_priors(volume, height_m), paths_needed(height_m)
     p_los = np.nan_to_num(np.full_like(times_s, np.nan) if p_los is None else p_los, nan=UNLABELLED_P_LOS)
     p_los, heard = p_los.clip(LEAST_P_LOS, MOST_P_LOS), np.isfinite(times_s)
     solvable = (heard.sum(axis=1) >= unknowns).nonzero()[0]
@@ -55,7 +55,7 @@ def solve_rows(
         ranges = Ranges(
             anchors[used], range_m, none + sigma_m, p_los[row, used], none, none + NO_DOPPLER_MPS, WILD_PER_M
         )
-        return Consensus.of(explore(ranges, priors, np.arange(len(priors.mean)), volume))
+        return Consensus.of(explore(ranges, priors, np.arange(len(priors.mean)), volume, unknowns + 2))
 
     assumed_m, least_m = RADIO_SIGMAS_M if speed_mps > RADIO_FROM_MPS else SOUND_SIGMAS_M
     sigma_m, sampled = assumed_m, solvable[:: len(solvable) // SAMPLED_ROWS + 1]

@@ -20,7 +20,6 @@ FRESH_SPEED_MPS = (1.5, 1.5, 0.5)
 TAG_CLOCK_MPS = 0.04  # 120 ppm
 TAG_CLOCK_WANDER = 1e-6  # m2/s3
 HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
-PLENTY_OF_PATHS = 5  # clear paths that agree with the track leave no reason to look elsewhere
 IN_DOUBT_M = 0.08
 TRACKED = slice(0, EMISSION)
 
@@ -32,6 +31,11 @@ class Estimate:
     r95_m: float
     p_clear: np.ndarray
     late_m: np.ndarray
+
+
+def paths_needed(height_m: float | None) -> int:
+    """For a position with no track."""
+    return 4 if height_m is None else 3
 
 
 def fresh_priors(volume: Volume, height_m: float | None) -> Priors:
@@ -62,6 +66,7 @@ class Track:
     def __init__(self, volume: Volume, height_m: float | None, microphones: int):
         self.site_time_s = -np.inf
         self._volume, self._height_m = volume, height_m
+        self._plenty = paths_needed(height_m) + 1  # so many that agree with the track leave no reason to look elsewhere
         self._fresh = fresh_priors(volume, height_m)
         self._state, self._covariance = np.zeros(EMISSION), np.eye(EMISSION)
         self._gait_odds = GAIT_ODDS
@@ -93,13 +98,12 @@ class Track:
         if gaits:
             motion[POSITION, VELOCITY] = np.eye(3) * (site_time_s - self.site_time_s)
             priors = self._predict(motion[TRACKED, TRACKED], site_time_s - self.site_time_s)
-            found = explore(ranges, priors, np.arange(gaits), self._volume)
-            clear = found.clear[found.log_odds.argmax()]
-            if clear.sum() < PLENTY_OF_PATHS or (ranges.p_los[~clear] > 0.5).any():
-                found += explore(ranges, priors, np.arange(gaits, len(priors.mean)), self._volume)
+            found = explore(ranges, priors, np.arange(gaits), self._volume, self._plenty)
+            if found.clear[found.log_odds.argmax()].sum() < self._plenty:
+                found += explore(ranges, priors, np.arange(gaits, len(priors.mean)), self._volume, self._plenty + 1)
         else:
             priors = self._fresh
-            found = explore(ranges, priors, np.arange(len(priors.mean)), self._volume)
+            found = explore(ranges, priors, np.arange(len(priors.mean)), self._volume, self._plenty + 1)
         consensus = Consensus.of(found)
         if consensus.covariance[POSITION, POSITION].trace() > IN_DOUBT_M**2:
             consensus = Consensus.of(second_opinion(found))
