@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.signal import oaconvolve
 
-from chirpfix.offline import as_received, listen
+from chirpfix.offline import listen
 from chirpfix.sound.ping import SAMPLE_RATE
 from chirpfix_tools.simulator import MicrophoneStream, scenes
 
@@ -26,6 +26,12 @@ def shelves(seed, seconds):
     response = np.zeros(SAMPLE_RATE // 300)
     response[[0, 53, 125]] = 1, 0.9, 0.7
     return scenes.walk(seed=seed, seconds=seconds), response
+
+
+def studio(seed, seconds):
+    """Deader and emptier than any training room."""
+    scene = scenes.walk(seed=seed, seconds=seconds, absorption=0.9)
+    return replace(scene, rooms=(replace(scene.rooms[0], furniture=0),)), BARE
 
 
 def office(seed, seconds):
@@ -52,16 +58,21 @@ def heard(scene, response, classifier):
             ringing = sound[len(block) :]
             yield sound[: len(block)].astype(np.float32)
 
-    return list(as_received(listen(scene.site, a, blocks(a), SAMPLE_RATE, classifier) for a in scene.site.anchors))
+    received = [
+        (arrival.sent_t + microphone.clock.start_s, arrival)
+        for anchor, microphone in scene.microphones.items()
+        for arrival in listen(scene.site, anchor, blocks(anchor), SAMPLE_RATE, classifier)
+    ]
+    return sorted(received, key=lambda pair: pair[0])
 
 
 def with_truth(scene, received):
     """Each tag arrival, and whether it came straight: by a clear path, and not timed on an echo."""
     pings = [ping for ping in scene.emissions if ping.source in scene.site.tags]
-    truths = {anchor: [scene.true_arrival(ping, anchor) for ping in pings] for anchor in scene.site.anchors}
-    times_s = {anchor: np.array([truth.t for truth in truths[anchor]]) for anchor in truths}
     low_hz, high_hz = scene.site.signal.band_hz
+    sent_s = np.array([ping.t_s for ping in pings])
     for _, arrival in received:
         if arrival.source in scene.site.tags:
-            truth = truths[arrival.anchor][np.abs(times_s[arrival.anchor] - arrival.t).argmin()]
+            ping = pings[np.abs(sent_s - arrival.t - scene.microphones[arrival.anchor].clock.start_s).argmin()]
+            truth = scene.true_arrival(ping, arrival.anchor, arrival.microphone)
             yield arrival, truth.los and abs(arrival.t - truth.t) * (high_hz - low_hz) < 1

@@ -26,13 +26,13 @@ class Rig(HubRig):
         self.run(1.2)
         assert self.hub.site == site
 
-    def restart_hub(self, mosquitto, **tables):
+    def restart_hub(self, broker, **tables):
         """The tables change while it is down."""
         site, wall_clock = msgspec.structs.replace(self.hub.site, **tables), self.hub.wall_clock
         self.hub.close()
         self.hub.link.__exit__()
         self.path.write_text(site_text(site))
-        link = mosquitto.link(site.name, clock=lambda: self.now_s, online_topic=self.topics.hub("online"))
+        link = broker.link(site.name, clock=lambda: self.now_s, online_topic=self.topics.hub("online"))
         self.hub = Hub(SiteFile(self.path, site.name), link, wall_clock)
         add_outputs(self.hub)
         link.settle()
@@ -56,6 +56,7 @@ def rig_with(mosquitto, tmp_path):  # noqa: F811
         site = msgspec.structs.replace(scene.site, **{"zones": ZONES, **tables})
         rigs.append(Rig(mosquitto, replace(scene, site=site, sources=sources), tmp_path))
         add_outputs(rigs[-1].hub)
+        rigs[-1].hub.link.settle()
         return rigs[-1]
 
     yield make

@@ -1,10 +1,14 @@
 """The history, and the commands that read it."""
 
 import csv
+import json
 import math
+import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 from datetime import datetime
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 from click.testing import CliRunner
@@ -18,7 +22,7 @@ from chirpfix.site.outputs import History
 from chirpfix.site.zones import Zone
 from chirpfix_tools.cli import main
 from chirpfix_tools.demo.simulated_site import site_text
-from live import collect
+from live import chirpfix_process, collect, eventually
 
 ON = History(enabled=True)
 RUN = Run(layout=SharedSite.of(Site()), features_version=1)
@@ -129,6 +133,29 @@ def test_a_replay_passes_over_a_reboot_and_days_of_silence(walked, chirpfix):
     assert fixes[-1]["unix_time_s"] == pytest.approx(walked.fixes[-1].unix_time_s + 3 * DAY_S, abs=0.01)
     (lost,) = (row for row in rows if row.get("event") == "lost")
     assert 30 < lost["unix_time_s"] - walked.fixes[-1].unix_time_s < 33
+
+
+def test_a_replay_moves_the_tag_on_a_map_of_its_own_that_can_change_nothing(walked):
+    files = {path: path.read_bytes() for path in walked.path.parent.iterdir()}
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    entries = list(read_history(history_path(walked.path), "arrival"))
+    runs = [replace(entries[0].run) for _ in range(30)]  # long enough to look at, on a slow machine
+    again = [entry._replace(run=run) for run in runs for entry in entries]
+    HistoryWriter(long := walked.path.with_name("long")).write(again, ON, 0)
+    with chirpfix_process("replay", walked.path, "--history", long, "--map", "--speed", 4, **pipes) as replay:
+        origin, _, token = replay.stderr.readline().split()[-1].partition("/#")
+
+        def ask(path, body=None):
+            request = Request(origin + path, body, {"Authorization": f"Bearer {token}"})
+            with build_opener(ProxyHandler({})).open(request) as response:
+                return json.load(response)
+
+        (shown,) = eventually(lambda: [value for kind, _, value, _ in ask("/api/changes")["changes"] if kind == "fix"])
+        assert min(math.dist((shown["x"], shown["y"]), (fix.x, fix.y)) for fix in walked.fixes) < 0.01
+        ask("/api/phone-link", b'{"name": "tag-1"}')
+        replay.send_signal(signal.SIGINT)
+        assert replay.wait() == 0
+    assert {path: path.read_bytes() for path in walked.path.parent.iterdir() if path != long} == files
 
 
 def test_export_writes_what_was_published_between_two_times(walked, chirpfix, refusal, tmp_path):

@@ -52,6 +52,7 @@ def test_what_is_deleted_is_removed_even_if_the_hub_was_down(rig_with, mosquitto
     rig.restart_hub(mosquitto, tags={})
     rig.run(0.2)
     assert announced(mosquitto) == {"walk", *rig.hub.site.anchors}
+    rig.wait(6)
     assert not retained(mosquitto, "chirpfix/walk/home-assistant/tag/+")
     rig.restart_hub(mosquitto, home_assistant=HomeAssistant())
     rig.run(0.2)
@@ -111,6 +112,7 @@ def test_the_real_home_assistant_shows_the_site_and_works_the_mute_switch(rig_wi
     status = AnchorStatus(software="1", state="fault", problem='check "the wire"', temperature_c=48.2)
     rig.client.publish(rig.topics.anchor("a1", "status"), status)
     rig.run(7)
+    (tmp_path / "configuration.yaml").touch()
     script, port = Path(__file__).with_name("real_home_assistant.py"), mosquitto.url.rpartition(":")[2]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with process(python, script, tmp_path, port, **pipes) as home:

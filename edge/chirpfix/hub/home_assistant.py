@@ -12,6 +12,7 @@ from chirpfix.site import Site
 
 SMALLEST_MOVE_M = 0.1  # over the scatter of a still tag's fixes
 HEALTH_EVERY_S = 300.0  # for an anchor's temperature and noise; a change of state goes at once
+CLEAR_STATE_AFTER_S = 5.0  # Home Assistant logs errors if a state is emptied before it has removed the device
 NEVER = -math.inf
 
 
@@ -46,6 +47,7 @@ class HomeAssistantBridge(Output):
         self._prefixes: set[str] = set()
         self._wanted: set[str] = set()
         self._published: dict[str, object] = {}
+        self._clear_at_s: dict[str, float] = {}
         self._presence: dict[str, Presence] = {}
         self._latest: dict[str, LiveFix] = {}
         self._shown: dict[str, tuple[LiveFix, float]] = {}  # and when
@@ -63,9 +65,9 @@ class HomeAssistantBridge(Output):
         if settings.enabled:
             self._wanted |= {self._topics.home_assistant("tag", name) for name in site.tags}
             self._wanted |= {self._topics.home_assistant("anchor", name) for name in site.anchors}
-        for topic in sorted(self._published.keys() - self._wanted):
+        for topic in self._published.keys() - self._wanted:
             del self._published[topic]
-            self._link.publish(topic, b"", retain=True)
+            self._withdraw(topic)
         for topic, config in configs.items():
             self._publish(topic, config)
         self._presence = {tag: presence for tag, presence in self._presence.items() if tag in site.tags}
@@ -84,6 +86,10 @@ class HomeAssistantBridge(Output):
         self._latest[fix.tag] = fix
 
     def tick(self, now_s: float) -> None:
+        for topic in [topic for topic, due_s in self._clear_at_s.items() if due_s <= now_s]:
+            del self._clear_at_s[topic]
+            if topic not in self._published:
+                self._link.publish(topic, b"", retain=True)
         for tag, fix in list(self._latest.items()):
             shown, shown_s = self._shown.get(tag, (None, NEVER))
             if now_s - shown_s >= self._site.home_assistant.position_every_s:
@@ -112,7 +118,7 @@ class HomeAssistantBridge(Output):
         zone = NO_FIX if presence.lost else next(iter(presence.zones), NO_ZONE)
         fix, _ = self._shown.get(tag, (None, NEVER))
         position = {key: round(getattr(fix, key), 2) for key in ("x", "y", "z", "r95_m")} if fix else {}
-        state = TagState(lost=presence.lost, zone=zone, zones=presence.zones, **position)  # type: ignore[arg-type]
+        state = TagState(lost=presence.lost, zone=zone, zones=presence.zones, **position)
         self._publish(self._topics.home_assistant("tag", tag), state)
 
     def _publish(self, topic: str, message: object) -> None:
@@ -122,7 +128,11 @@ class HomeAssistantBridge(Output):
 
     def _on_own_topic(self, received: Received[bytes]) -> None:
         if received.retained and received.topic not in self._wanted:
-            self._link.publish(received.topic, b"", retain=True)
+            self._withdraw(received.topic)
+
+    def _withdraw(self, topic: str) -> None:
+        is_state = topic.startswith(f"{self._topics.root}/")
+        self._clear_at_s[topic] = self._link.clock() + CLEAR_STATE_AFTER_S * is_state
 
     def _on_its_status(self, received: Received[bytes]) -> None:
         if received.message == b"online":

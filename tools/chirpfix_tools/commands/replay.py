@@ -47,8 +47,7 @@ def command(
     stretch, site_file = Stretch.of(site_file, history, since, until), site_file or HUB_SITE_FILE
     site, arrivals = load_site(site_file), stretch.read("arrival")
     first = next(arrivals)
-    if tags and not set(tags) <= first.run.layout.site.tags.keys():
-        check_tags(set(tags) - first.run.layout.site.tags.keys(), site)
+    check_tags(set(tags) - first.run.layout.site.tags.keys(), site)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chirpfix-replay-"))) / site_file.name
         replay = Replay(site, scratch, first, recorded_layout=not current_layout)

@@ -104,14 +104,10 @@ class Replay:
 
     def _advance(self, until_s: float) -> None:
         """Ticks as a live hub does, but passes over a silence once every tag in it has been lost."""
-        began_s = self._now_s
-        if until_s - began_s > WAIT_S + QUIET_TICK_S:
-            patience_s = max((tag.lost_after_s for tag in self.hub.site.tags.values()), default=0)
-        else:
-            patience_s = 0
+        began_s, patience_s = self._now_s, max((tag.lost_after_s for tag in self.hub.site.tags.values()), default=0)
         while self._now_s < until_s:
             silent_s = self._now_s - began_s
-            if silent_s > patience_s + WAIT_S + QUIET_TICK_S:
+            if silent_s > WAIT_S + 2 * QUIET_TICK_S + patience_s:
                 self._now_s = until_s
             else:
                 self._now_s = min(until_s, self._now_s + (TICK_S if silent_s < WAIT_S + TICK_S else QUIET_TICK_S))

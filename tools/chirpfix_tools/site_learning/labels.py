@@ -1,4 +1,4 @@
-"""Labels from geometry: when a fix has paths to spare, a path that is late was blocked."""
+"""Labels from geometry: where the clear paths alone fix a tag, a spare path that is late was blocked."""
 
 import math
 from bisect import bisect_left
@@ -18,7 +18,7 @@ from chirpfix.sound.ping import PING_S
 
 Heard = Sequence[tuple[float, Arrival]]  # each with the time when the hub got it
 
-NO_OPINION = 0.5
+NO_OPINION = 0.51  # over a half, so that the solver forgives the few centimetres that a grazing echo adds
 SAME_PING_S = 0.08  # under half the shortest interval between pings, and over the network's jitter
 WIDEST_R95_M = 0.15
 MICROPHONES_AGREE_M = 0.02

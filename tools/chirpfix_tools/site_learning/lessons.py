@@ -21,7 +21,7 @@ SPELL_S = 10.0  # arrivals this close in time share a pose and a blocker, so the
 PLACE_M = 0.5
 MOST_PER_PLACE = 12  # of one anchor and label, so that a tag left on a desk does not outweigh the walking
 FEWEST_PLACES = 15
-FEWEST_OF_EACH = 40
+FEWEST_OF_EACH = 80  # clear and blocked paths, in the whole history
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Example:
     @property
     def place(self) -> tuple[object, ...] | None:
         fix = self.label.fix
-        return fix and (fix.area, fix.x // PLACE_M, fix.y // PLACE_M)
+        return (fix.area, fix.x // PLACE_M, fix.y // PLACE_M) if fix else None
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ def lessons_from(entries: Iterable[Entry]) -> Lessons:
                 examples.append(Example(part, label, arrival, spells + int((now_s - heard[0][0]) // SPELL_S)))
         spells = examples[-1].spell + 1 if examples else 0
     walking = [example for example in _thinned(examples) if example.place]
-    _require_enough(walking, "the history")
+    _require_enough(walking, "the history", FEWEST_OF_EACH)
     boundary = walking[round(len(walking) * (1 - LATER_SHARE))].spell
     earlier = _thinned([example for example in examples if example.spell < boundary])
     later = _thinned([example for example in examples if example.spell >= boundary and example.place])
-    _require_enough(earlier, "the earlier part of the history")
-    _require_enough(later, "the later part of the history")
+    _require_enough(earlier, "the earlier part of the history", FEWEST_OF_EACH // 2)
+    _require_enough(later, "the later part of the history", FEWEST_OF_EACH // 8)
     site, heard = parts[later[0].part]
     later_heard = [(site, heard[later[0].label.row :]), *parts[later[0].part + 1 :]]
     return Lessons(site.name, site.signal.band_hz, _table(earlier), _table(later), later_heard)
@@ -94,13 +94,13 @@ def _thinned(examples: list[Example]) -> list[Example]:
     return [examples[index] for index in sorted(kept)]
 
 
-def _require_enough(examples: list[Example], which: str) -> None:
+def _require_enough(examples: list[Example], which: str, fewest: int) -> None:
     clear = sum(example.label.los for example in examples)
     blocked, places = len(examples) - clear, len({example.place for example in examples})
-    if places < FEWEST_PLACES or min(clear, blocked) < FEWEST_OF_EACH:
+    if places < FEWEST_PLACES or min(clear, blocked) < fewest:
         raise ChirpfixError(
             f"{which} gives {clear} clear and {blocked} blocked paths from {places} places, and learning needs "
-            f"{FEWEST_OF_EACH} of each from {FEWEST_PLACES}. Wear a tag and walk for ten minutes where five anchors "
+            f"{fewest} of each from {FEWEST_PLACES}. Wear a tag and walk for ten minutes where five anchors "
             "hear it, or choose such a time with --since and --until."
         )
 

@@ -17,7 +17,7 @@ from chirpfix_tools.learning.methods import fit
 from chirpfix_tools.site_learning.labels import Heard, fixes_from
 from chirpfix_tools.site_learning.lessons import Lessons, feature_rows, has_features
 
-METHOD = "boosting"
+METHOD = "boosting"  # on a few thousand rows it did as well as the networks or better, in a third of the time
 LEAST_CUT = 0.1  # of the errors; less is not worth a change
 STANDARD_ERRORS = 2.0  # that the gain must exceed, taken between spells
 FIXES_KEPT = 0.98  # the solver's count moves by less than this between equally good models
