@@ -114,6 +114,17 @@ def test_a_subscriber_reads_fixes_but_no_sound_and_writes_nothing(broker, login)
         assert subscriber.messages.get(timeout=PATIENCE_S) == TOPICS.tag("badge", "fix")
 
 
+def test_home_assistant_may_find_the_site_and_mute_it_but_write_no_fix(broker, login, chirpfix, site_file):
+    chirpfix("provision", site_file, "--subscriber", "home-assistant")
+    with broker() as connect:
+        assistant, discovery = connect(login("subscribers/home-assistant")), TOPICS.discovery("homeassistant", "badge")
+        assistant.subscribe_to_all()
+        assert connect(login("hub")).may_publish(discovery)
+        assert assistant.messages.get(timeout=PATIENCE_S) == discovery
+        assert assistant.may_publish(TOPICS.set_mute) and assistant.may_publish("homeassistant/status")
+        assert not assistant.may_publish(TOPICS.tag("badge", "fix"))
+
+
 def test_an_anchor_reads_its_own_commands_and_no_fixes(broker, login):
     with broker() as connect:
         door, hub = connect(login("anchors/door")), connect(login("hub"))

@@ -130,6 +130,7 @@ def test_update_upgrades_every_pi_and_keeps_the_site_file_edited_on_the_hub(
     assert on_hub.read_text() == (secrets / "site-from-hub.toml").read_text() == edited
     update("door", "--keep-version", "--send-site")
     assert on_hub.read_text() == site_file.read_text()
+    assert [file.read_text() for file in secrets.glob("replaced/*")] == [edited]
 
 
 @pytest.mark.parametrize(("version", "cause"), [("dead", "it broke"), ("crashing", "stay up"), ("deaf", "no sound")])

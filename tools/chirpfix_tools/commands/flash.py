@@ -63,7 +63,7 @@ def command(
         raise click.UsageError("-o needs a name that ends in .img, and is not the stock image's.")
     if bool(network) != bool(country):
         raise click.UsageError("--wifi and --country go together: a Pi keeps Wi-Fi off until it knows the country.")
-    machine = Machine.of_site(site_file, SiteFolder.beside(site_file, folder), name)
+    (machine,) = Machine.of_site(site_file, SiteFolder.beside(site_file, folder), [name])
     card = Card.inspect(device) if device else None
     wifi = None
     if network and country:

@@ -36,7 +36,8 @@ def command(
     yes: bool,
 ) -> None:
     """Make a running Pi the anchor NAME, or "hub", over SSH. USER needs sudo. The Pi's network is left as it is."""
-    machine, remote = Machine.of_site(site_file, SiteFolder.beside(site_file, folder), name), as_owner(address)
+    (machine,) = Machine.of_site(site_file, SiteFolder.beside(site_file, folder), [name])
+    remote = as_owner(address)
     facts = remote.facts()
     bundle = find_bundle(bundles, facts.release)
     if facts.config_txt is None:

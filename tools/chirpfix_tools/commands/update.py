@@ -32,8 +32,7 @@ def command(
 ) -> None:
     """Upgrade the Pis NAMES, or all of them, over SSH. One that does not come up is rolled back."""
     secrets = SiteFolder.beside(site_file, folder)
-    machines = [Machine.of_site(site_file, secrets, name) for name in dict.fromkeys(names or secrets.machines())]
-    machines.sort(key=lambda machine: not machine.is_hub)  # so that the broker knows any new password first
+    machines = Machine.of_site(site_file, secrets, names)
     addresses = {name: address for name, _, address in (place.partition("=") for place in places)}
     if not (all(addresses.values()) and set(addresses) <= set(secrets.machines())):
         raise click.UsageError("--at takes one of the site's Pis and its address, such as --at door=192.168.1.31.")

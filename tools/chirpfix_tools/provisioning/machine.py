@@ -1,5 +1,6 @@
 """What one Pi of a site should hold. firmware/pi/install.py reads this as machine.json, and makes it so."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
@@ -64,17 +65,19 @@ class Machine:
     site_text: str
 
     @classmethod
-    def of_site(cls, site_file: Path, folder: SiteFolder, name: str) -> "Machine":
-        text, settings = read_site_text(site_file), folder.settings()
+    def of_site(cls, site_file: Path, folder: SiteFolder, names: Sequence[str] = ()) -> list["Machine"]:
+        """Those named, or else all. The hub's comes first, so that its broker is the first to know a new password."""
+        text, settings, known = read_site_text(site_file), folder.settings(), folder.machines()
         site = parse_site(text, str(site_file))
         if site.name != settings.site:
             raise ChirpfixError(f'{folder.path} is for the site "{settings.site}". Run "chirpfix provision" again.')
-        if name in settings.revoked:
-            raise ChirpfixError(f'"{name}" is revoked. Run "chirpfix provision" with --replace {name} first.')
-        if name not in (machines := folder.machines()):
-            advice = 'Run "chirpfix provision" again.' if name in site.anchors else nearest(name, machines)
-            raise ChirpfixError(f'the site has no credential for a Pi "{name}". {advice}')
-        return cls(name, folder, settings, text)
+        for name in names:
+            if name in settings.revoked:
+                raise ChirpfixError(f'"{name}" is revoked. Run "chirpfix provision" with --replace {name} first.')
+            if name not in known:
+                advice = 'Run "chirpfix provision" again.' if name in site.anchors else nearest(name, known)
+                raise ChirpfixError(f'the site has no credential for a Pi "{name}". {advice}')
+        return [cls(name, folder, settings, text) for name in known if name in names or not names]
 
     @property
     def is_hub(self) -> bool:

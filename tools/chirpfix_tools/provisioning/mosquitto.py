@@ -8,6 +8,7 @@ from chirpfix.connection import Connection, load_connection
 from chirpfix_tools.provisioning.folder import Settings, SiteFolder
 
 LOOPBACK = ("localhost", "127.0.0.1")
+HOME_ASSISTANT = "home-assistant"  # the one subscriber that may write: its own status, and the mute switch
 HASH_ROUNDS = 101  # Mosquitto's own number; the passwords are random, so more would add nothing
 
 
@@ -32,15 +33,21 @@ def access_files(folder: SiteFolder) -> dict[str, str]:
     """Each user gets rules of its own, since a `pattern` line would let subscribers write too."""
     hub = load_connection(folder.hub_file)
     topics = hub.topics
-    rules: list[tuple[Connection, list[str]]] = [(hub, [f"readwrite {topics.everything}"])]
+    rules = [(hub, _rules("readwrite", [topics.everything, *topics.shared_with_home_assistant()]))]
     for name, anchor in folder.anchors().items():
-        writes = [f"write {topic}" for topic in topics.anchor_writes(name)]
-        rules.append((anchor, writes + [f"read {topic}" for topic in topics.anchor_reads(name)]))
-    for subscriber in folder.subscribers().values():
-        rules.append((subscriber, [f"read {topic}" for topic in topics.subscriber_reads()]))
-    blocks = [f"user {login.user}\n" + "".join(f"topic {rule}\n" for rule in own) for login, own in rules]
+        rules.append((anchor, _rules("write", topics.anchor_writes(name)) + _rules("read", topics.anchor_reads(name))))
+    for name, subscriber in folder.subscribers().items():
+        own = _rules("read", topics.subscriber_reads())
+        if name == HOME_ASSISTANT:
+            own += _rules("read", topics.shared_with_home_assistant()) + _rules("write", topics.home_assistant_writes())
+        rules.append((subscriber, own))
+    blocks = [f"user {login.user}\n{own}" for login, own in rules]
     passwords = [f"{login.user}:{_hashed(login)}\n" for login, _ in rules]
     return {"mosquitto.acl": "\n".join(blocks), "mosquitto.passwords": "".join(passwords)}
+
+
+def _rules(access: str, topics: list[str]) -> str:
+    return "".join(f"topic {access} {topic}\n" for topic in topics)
 
 
 def _hashed(login: Connection) -> str:

@@ -1,5 +1,6 @@
 """Upgrades a site's Pis, so that a bad bundle costs at most one rollback."""
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -52,7 +53,7 @@ class Update:
                 if (old := facts.build) is None:
                     raise ChirpfixError('its first install never finished. Run "chirpfix install", or flash it again.')
                 if machine.is_hub and facts.site_text:
-                    machine.folder.write(machine.folder.path / "site-from-hub.toml", facts.site_text)
+                    self._back_up(machine, facts.site_text)
                 bundle = find_bundle(self.bundles, facts.release) if self.bundles else None
                 sent = bundle if bundle and bundle.build != old else None
                 remote.apply(machine.payload(sent or old, send_site=self.send_site), "update")
@@ -68,3 +69,11 @@ class Update:
             )
         except ChirpfixError as error:
             return Outcome(machine.name, "failed", old, str(error))
+
+    def _back_up(self, hub: Machine, site_text: str) -> None:
+        """Edits made on the hub may exist nowhere else, so one about to be replaced gets a file that stays."""
+        hub.folder.write(hub.folder.path / "site-from-hub.toml", site_text)
+        if self.send_site and site_text != hub.site_text:
+            kept = hub.folder.path / f"replaced/site-{zlib.crc32(site_text.encode()):08x}.toml"
+            hub.folder.write(kept, site_text)
+            say(f"The hub's site file differs from this one, and is kept as {kept}.")
