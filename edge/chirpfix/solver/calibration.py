@@ -12,7 +12,7 @@ from chirpfix.solver.layout import Layout
 from chirpfix.solver.paths import MOST_P_LOS, blocked_density, normal_density, with_odds
 
 # Merged echoes bias a link at every ping. Most of that is the same in both directions, and so spares the clocks.
-PAIR_SIGMA_M, ONE_WAY_SIGMA_M = 0.008, 0.004
+PAIR_SIGMA_M, ONE_WAY_SIGMA_M = 0.007, 0.006
 CLEAR_LINK_ODDS = 8.0  # over a tag's path, since speakers are put where the anchors can see them
 WANDER_MPS2 = 1e-5  # 0.06 ppm a second; old pings count for less by this
 ANNEALING_M = (0.3, 0.12, 0.06, 0.035, 0.025)  # what counts as agreement, from the first round to the last
@@ -62,7 +62,7 @@ def calibrate(layout: Layout, soundings: Soundings, slowness: float) -> Calibrat
     # A link's bias is the same at each ping, so its pings together must count as one.
     repeats = np.bincount(link)[link]
     variance = soundings.sigma_m**2 + repeats * (ONE_WAY_SIGMA_M**2 + soundings.sigma_m**2 / 4 + blur_m**2) + stale_m**2
-    p_los = with_odds(soundings.p_los, CLEAR_LINK_ODDS)
+    p_los = with_odds(soundings.p_los, 1)
 
     prior, prior_sigma = _priors(layout, soundings)
     in_ping = (soundings.ping == np.arange(soundings.ping.max() + 1)[:, None]).astype(float)
@@ -89,7 +89,7 @@ def calibrate(layout: Layout, soundings: Soundings, slowness: float) -> Calibrat
     return Calibration(
         unknowns=prior + odds @ changes[:, known],
         covariance=np.einsum("k,kij->ij", odds, covariances[:, known, known]),
-        trust=_trust(layout, soundings, p_los, clear),
+        trust=_trust(layout, soundings, clear),
         position_sigma_m=float(np.sqrt(odds @ POSITION_SIGMAS_M**2)),
     )
 
@@ -113,7 +113,7 @@ def _priors(layout: Layout, soundings: Soundings) -> tuple[np.ndarray, np.ndarra
     return mean, sigma
 
 
-def _trust(layout: Layout, soundings: Soundings, p_los: np.ndarray, clear: np.ndarray) -> np.ndarray:
+def _trust(layout: Layout, soundings: Soundings, clear: np.ndarray) -> np.ndarray:
     """A fit agrees with a lone link whatever it is, so only the classifier or a second link can vouch for it."""
     shape = (len(layout.speakers), len(layout.anchors))
     link = np.ravel_multi_index((soundings.speaker, soundings.anchor), shape)
@@ -121,6 +121,7 @@ def _trust(layout: Layout, soundings: Soundings, p_los: np.ndarray, clear: np.nd
     def by_link(values: np.ndarray) -> np.ndarray:
         return np.bincount(link, values, shape[0] * shape[1]).reshape(shape)
 
+    p_los = with_odds(soundings.p_los, CLEAR_LINK_ODDS)
     fitting, vouched = by_link(clear), by_link(clear * p_los)
     used = fitting > 0.5
     p_direct = (vouched / fitting.clip(min=0.5)).clip(max=MOST_P_LOS) * used

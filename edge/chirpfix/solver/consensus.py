@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 
 from chirpfix.solver.multilateration import POSITION, Hypotheses, Priors, Ranges, fit
-from chirpfix.solver.paths import normal_share_below
+from chirpfix.solver.paths import blocked_density, normal_density, normal_share_below
 from chirpfix.solver.volume import Volume
 
-FITS_WELL, CLEARLY_LATE = 1.5, 3.0  # in standard deviations
+PLAIN_DOUBT = 0.04  # that any verdict is wrong; under the 5 % that r95 leaves out
 MOST_SUBSETS = 15  # at first; the search then climbs from the best of them
 MOST_CLIMBS = 4
 SAME_PLACE_M = 0.25
@@ -45,10 +45,18 @@ def explore(ranges: Ranges, priors: Priors, rows: np.ndarray, volume: Volume, pl
 
 
 def _is_plain(ranges: Ranges, found: Hypotheses, plenty: int) -> bool:
-    """Whether, in the best hypothesis, enough paths fit well and all the others are clearly late."""
+    """Whether the best hypothesis has enough clear paths, and the others bear out its verdict on each path."""
     best = found.log_odds.argmax()
-    clear, late = found.clear[best], found.late_m[best] / ranges.sigma_m
-    return bool(clear.sum() >= plenty and np.where(clear, np.abs(late) < FITS_WELL, late > CLEARLY_LATE).all())
+    clear, jacobian, variance = found.clear[best], found.jacobian[best], ranges.sigma_m**2
+    if clear.sum() < plenty:
+        return False
+    # Each path against what the others predict for it.
+    share = ((jacobian @ found.covariance[best]) * jacobian).sum(axis=1) / variance
+    unexplained = np.where(clear, (1 - share).clip(min=1e-6), 1)
+    late_m, sigma_m = found.late_m[best] / unexplained, np.sqrt(variance * np.where(clear, 1 / unexplained, 1 + share))
+    if_clear = ranges.p_los * normal_density(late_m, sigma_m)
+    if_blocked = (1 - ranges.p_los) * blocked_density(late_m, sigma_m, ranges.wild_per_m)
+    return bool((np.where(clear, if_blocked, if_clear) / (if_clear + if_blocked)).sum() < PLAIN_DOUBT)
 
 
 @cache
@@ -88,9 +96,14 @@ class Consensus:
         """The radius around `state` that holds 95 % of all the hypotheses' probability."""
         covariance = self.hypotheses.covariance[self.likely][:, POSITION, POSITION] + shared_covariance
         away = (self.hypotheses.state[self.likely] - self.state)[:, POSITION]
-        # Each squared distance is close to a scaled chi-square, whose cube root is close to normal.
-        mean = np.einsum("hii->h", covariance) + (away**2).sum(axis=1)
-        variance = 2 * (covariance**2).sum(axis=(1, 2)) + 4 * np.einsum("hi,hij,hj->h", away, covariance, away)
-        skew = variance / (9 * mean**2)
-        inside = normal_share_below((np.cbrt(RADII_M[:, None] ** 2 / mean) - 1 + skew) / np.sqrt(skew)) @ self.weights
+        inside = share_within(covariance, away) @ self.weights
         return float(np.interp(0.95, inside, RADII_M))
+
+
+def share_within(covariance: np.ndarray, away: np.ndarray) -> np.ndarray:
+    """(radii, h): how much of each normal distribution lies within each of RADII_M of a point `away` from its mean."""
+    # Each squared distance is close to a scaled chi-square, whose cube root is close to normal.
+    mean = np.einsum("hii->h", covariance) + (away**2).sum(axis=1)
+    variance = 2 * (covariance**2).sum(axis=(1, 2)) + 4 * np.einsum("hi,hij,hj->h", away, covariance, away)
+    skew = variance / (9 * mean**2)
+    return normal_share_below((RADII_M[:, None] ** (2 / 3) / np.cbrt(mean) - 1 + skew) / np.sqrt(skew))

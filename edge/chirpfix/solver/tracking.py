@@ -21,6 +21,8 @@ TAG_CLOCK_MPS = 0.04  # 120 ppm
 TAG_CLOCK_WANDER = 1e-6  # m2/s3
 HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
 IN_DOUBT_M = 0.08
+SAME_PLACE_M = 0.04
+DOUBT_KEPT, MOST_DOUBT_KEPT_M = 0.8, 0.5  # of the last ping's r95
 TRACKED = slice(0, EMISSION)
 
 
@@ -70,6 +72,7 @@ class Track:
         self._fresh = fresh_priors(volume, height_m)
         self._state, self._covariance = np.zeros(EMISSION), np.eye(EMISSION)
         self._gait_odds = GAIT_ODDS
+        self._clear, self._r95_m = np.zeros(0, int), 0.0
         # How a lasting error in each microphone's range has moved the state. No number of pings averages it away.
         self._sensitivity = np.zeros((STATE, microphones))
 
@@ -114,7 +117,8 @@ class Track:
         self._sensitivity[:, heard] += gain
         shared = self._sensitivity[POSITION] @ lasting @ self._sensitivity[POSITION].T
 
-        covariance = consensus.covariance
+        covariance, clear = consensus.covariance, heard[found.clear[best]]
+        moved_m = np.abs(consensus.state[POSITION] - self.position).max()
         self.site_time_s, self._state, self._covariance = (
             site_time_s,
             consensus.state[TRACKED],
@@ -122,9 +126,14 @@ class Track:
         )
         by_prior = np.bincount(found.prior[consensus.likely], consensus.weights, len(GAITS))[: len(GAITS)] * bool(gaits)
         self._gait_odds = GAIT_MEMORY * by_prior + (1 - GAIT_MEMORY * by_prior.sum()) * GAIT_ODDS
-        position_covariance = covariance[POSITION, POSITION] + shared
+        # A tag that stands behind the same obstacles repeats its evidence, which settles no doubt about the paths.
+        same_evidence = gaits and moved_m < SAME_PLACE_M and np.array_equal(clear, self._clear)
+        self._r95_m = max(
+            consensus.r95_m(shared), DOUBT_KEPT * min(self._r95_m, MOST_DOUBT_KEPT_M) if same_evidence else 0
+        )
+        self._clear = clear
         return Estimate(
-            consensus.state, position_covariance, consensus.r95_m(shared), consensus.p_clear, found.late_m[best]
+            consensus.state, covariance[POSITION, POSITION] + shared, self._r95_m, consensus.p_clear, found.late_m[best]
         )
 
     def _predict(self, motion: np.ndarray, elapsed_s: float) -> Priors:
