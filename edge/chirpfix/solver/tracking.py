@@ -23,7 +23,7 @@ HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
 IN_DOUBT_M = 0.08
 SAME_PLACE_M = 0.04
 DOUBT_KEPT, MOST_DOUBT_KEPT_M = 0.8, 0.5  # of the last ping's r95
-TRACKED = slice(0, EMISSION)
+TRACKED, UPWARD = slice(0, EMISSION), [2, 5]
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,8 @@ def fresh_priors(volume: Volume, height_m: float | None) -> Priors:
 
 def _priors(mean: np.ndarray, covariance: np.ndarray, odds: np.ndarray, height_m: float | None) -> Priors:
     if height_m is not None:
-        upward = [2, 5]
-        mean[:, upward], covariance[:, upward], covariance[:, :, upward] = (height_m, 0), 0, 0
-        covariance[:, upward, upward] = HEIGHT_SIGMA_M**2, BOB_MPS**2
+        mean[:, UPWARD], covariance[:, UPWARD], covariance[:, :, UPWARD] = (height_m, 0), 0, 0
+        covariance[:, UPWARD, UPWARD] = HEIGHT_SIGMA_M**2, BOB_MPS**2
     state, information = np.zeros((len(mean), STATE)), np.zeros((len(mean), STATE, STATE))
     state[:, TRACKED], information[:, TRACKED, TRACKED] = mean, np.linalg.inv(covariance)
     return Priors(state, information, np.log(odds) - 0.5 * np.linalg.slogdet(covariance)[1], state.copy())
@@ -113,6 +112,8 @@ class Track:
         best = consensus.likely[0]
         gain = found.covariance[best] @ found.jacobian[best].T * (found.clear[best] / ranges.sigma_m**2)
         carried = found.covariance[best] @ priors.information[found.prior[best]] * (found.prior[best] < gaits)
+        motion[UPWARD] *= self._height_m is None  # what a prior sets afresh carries no old error
+        motion[VELOCITY] *= found.prior[best] != COMES_TO_REST
         self._sensitivity = carried @ motion @ self._sensitivity
         self._sensitivity[:, heard] += gain
         shared = self._sensitivity[POSITION] @ lasting @ self._sensitivity[POSITION].T
