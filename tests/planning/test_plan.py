@@ -6,8 +6,10 @@ from click.testing import CliRunner
 from PIL import Image
 from scipy.optimize import least_squares
 
+from chirpfix.offline import locate
 from chirpfix_tools.cli import main
 from chirpfix_tools.planning.expected_error import SIGMA_PER_M, TIMING_SIGMA_M, Assumptions, expected_errors_m
+from chirpfix_tools.simulator import render, scenes, true_fixes
 from chirpfix_tools.simulator.scenes import MIXED_HEIGHTS
 
 CORNERS = [(0, 0, 1.2), (4, 0, 1.2), (4, 4, 1.2), (0, 4, 1.2)]
@@ -47,6 +49,26 @@ def test_a_solver_makes_the_forecast_error(blocked):
         misses.append(np.sum((fit.x[:3] - tag) ** 2))
     forecast_m = expected_errors_m(anchors, tag[None], assumed(placing_m=0.01))[0 if blocked is None else blocked + 1]
     assert np.mean(misses) ** 0.5 == pytest.approx(forecast_m[0], rel=0.12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["walk", "ceiling", "corridor"])
+def test_the_forecast_is_near_the_error_on_simulated_sound(name):
+    """With -s, this prints the figures in docs/planning.md."""
+    errors_m, forecasts_m = [], []
+    for seed in range(4):
+        scene = scenes.SCENES[name](seed=seed, seconds=16, blocked=0)
+        truth, anchors = true_fixes(scene, clock="a1"), np.array([m.position for m in scene.microphones.values()])
+        settings = assumed(height_known=name == "corridor", range_m=10, placing_m=0.01)
+        for fix in locate(scene.site, render(scene)):
+            if fix.t > 6:
+                ping = min(truth, key=lambda ping, t=fix.t: abs(ping.t - t))
+                place = np.array([(ping.x, ping.y, ping.z)])
+                errors_m.append(np.linalg.norm(place - (fix.x, fix.y, fix.z)))
+                forecasts_m.append(expected_errors_m(anchors, place, settings)[0, 0])
+    error_m, forecast_m = np.sqrt(np.mean(np.square([errors_m, forecasts_m]), axis=1))
+    print(f"\n{name}: {len(errors_m)} fixes, {100 * error_m:.1f} cm RMS; forecast {100 * forecast_m:.1f} cm")
+    assert 0.5 < error_m / forecast_m < 2
 
 
 def test_four_anchors_have_none_to_spare_unless_the_height_is_known(layout, chirpfix):

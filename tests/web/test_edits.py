@@ -5,6 +5,7 @@ from importlib.resources import files
 
 import pytest
 
+from chirpfix.errors import ChirpfixError
 from chirpfix.site import parse_site
 from chirpfix.web.edits import PutAnchor, PutFloor, PutTag, PutZone, Remove, edited
 
@@ -64,3 +65,17 @@ def test_a_comment_stays_above_the_table_that_it_introduces():
 @pytest.mark.parametrize(("kind", "edit"), [("anchor", EDITS[0]), ("tag", EDITS[2]), ("zone", EDITS[4])])
 def test_adding_and_removing_leaves_the_file_as_it_was(kind, edit):
     assert edited(edited(STARTER, edit), Remove(kind=kind, name=edit.name)).split() == STARTER.split()
+
+
+@pytest.mark.parametrize(
+    ("table", "advice"),
+    [
+        ('[web]\nlisten = "everywhere"', '"0.0.0.0" for all'),
+        ('[web]\nhost = "hub.lan:8737"', "with no port"),
+        ('[web]\ncertificate = "map.crt"', "go together"),
+        ('[floors.ground]\nimage = "plan.pdf"', "PNG, JPEG"),
+    ],
+)
+def test_a_mistake_in_the_maps_tables_is_named(table, advice):
+    with pytest.raises(ChirpfixError, match=advice):
+        parse_site(table)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 from typing import Annotated
 
 from msgspec import Meta
@@ -13,21 +14,29 @@ IMAGE_TYPES = {
 }  # fmt: skip
 
 
+def _is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
 class Web(Section, frozen=True, kw_only=True):
     """`[web]`."""
 
     enabled: bool = True
     listen: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] | None = None  # 0 is any free one
-    host: Annotated[str, Meta(pattern=r"^[\w.:-]{1,253}\Z")] | None = None  # by which phones reach the hub
+    host: str | None = None  # by which phones reach the hub
     certificate: str | None = None  # PEM files, from the site file's folder; without them, the site's own
     key: str | None = None
 
     def __post_init__(self) -> None:
-        try:
-            ipaddress.ip_address(self.listen)
-        except ValueError:
-            raise ValueError('listen takes an address: "127.0.0.1" for this machine alone, "0.0.0.0" for all') from None
+        if not _is_address(self.listen):
+            raise ValueError('listen takes an address: "127.0.0.1" for this machine alone, "0.0.0.0" for all')
+        if self.host is not None and not (_is_address(self.host) or re.fullmatch(r"[A-Za-z0-9.-]{1,253}", self.host)):
+            raise ValueError('host takes a bare name or address, with no port. Write it like "hub.lan"')
         if (self.certificate is None) != (self.key is None):
             raise ValueError("certificate and key go together. Give both, or neither for the site's own")
 

@@ -43,9 +43,9 @@ def tls_context(settings: Web, site_path: Path) -> ssl.SSLContext | None:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(certificate, key, password="")  # never prompts
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise ChirpfixError(
-            f"HTTPS needs a certificate, and {certificate} with {key} will not load ({error.strerror}). "
+            f"HTTPS needs a certificate, and {certificate} with {key} will not load ({error}). "
             'Run "chirpfix provision", or give [web] a certificate and an unencrypted key, in PEM form.'
         ) from error
     return context

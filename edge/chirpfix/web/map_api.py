@@ -107,7 +107,7 @@ class MapApi:
         return reply()
 
     async def _phone_link(self, request: web.Request) -> web.Response:
-        asked, settings = await self._named(request, "tag", list(self._state.site.tags)), self._state.web
+        asked, settings = await self._named(request, "tag", list(self._state.site.tags)), self._state.site.web
         path = f"/phone#{self._keys.phone_key(asked.name, asked.renew)}"
         if (origin := phone_origin(settings, request)) is None:
             return reply({"path": path})

@@ -10,7 +10,6 @@ from chirpfix.link import Received
 from chirpfix.live_messages import AnchorStatus, ChannelResponse, LiveFix, LiveNoFix
 from chirpfix.messages import AreaStatus, Arrival
 from chirpfix.site import Site
-from chirpfix.site.web import Web
 from chirpfix.topics import name_in
 from chirpfix.web.server import Server
 from chirpfix.web.state import MapState
@@ -20,10 +19,10 @@ LARGEST_CHANNEL_BYTES = 128 << 10
 
 
 class LiveMap(Output):
-    """On the hub's thread it only notes the latest values. `web` takes the place of the site file's `[web]`."""
+    """On the hub's thread it only notes the latest values."""
 
-    def __init__(self, hub: Hub, zones: Zones | None = None, web: Web | None = None) -> None:
-        self._hub, self._state = hub, MapState(hub, web)
+    def __init__(self, hub: Hub, zones: Zones | None = None) -> None:
+        self._hub, self._state = hub, MapState(hub)
         self._board, self._event_numbers = self._state.board, count()
         self._state.show_site(hub.site)
         topic = hub.link.topics.anchor("+", "channel")

@@ -44,8 +44,8 @@ class Server:
     async def _run(self) -> None:
         settings, retrying = None, Every(RETRY_EVERY_S)
         while not self._stopping.is_set():
-            if self._state.web != settings or (self.problem and retrying.due(asyncio.get_running_loop().time())):
-                settings = self._state.web
+            if self._state.site.web != settings or (self.problem and retrying.due(asyncio.get_running_loop().time())):
+                settings = self._state.site.web
                 await self._stop_listening()
                 await self._try_listening(settings)
                 self._tried.set()

@@ -9,7 +9,6 @@ from chirpfix.site import Site, parse_site
 from chirpfix.site.checks import mistakes_for_solving
 from chirpfix.site.reading import read_site_text
 from chirpfix.site.services import DEFAULT_LEVEL_DB
-from chirpfix.site.web import Web
 from chirpfix.web.board import Board, Kind
 from chirpfix.web.surveying import SurveyRun
 
@@ -17,16 +16,12 @@ from chirpfix.web.surveying import SurveyRun
 class MapState:
     """Of the hub, handlers use only `link.publish`, `silence` and `site_file.save`, which are safe on any thread."""
 
-    def __init__(self, hub: Hub, web: Web | None) -> None:
+    def __init__(self, hub: Hub) -> None:
         self.hub, self.board = hub, Board()
         self.site = hub.site
         self.survey: SurveyRun | None = None
         self.folder = hub.site_file.path.parent
-        self._web, self._editing = web, threading.Lock()
-
-    @property
-    def web(self) -> Web:
-        return self._web or self.site.web
+        self._editing = threading.Lock()
 
     def show_site(self, site: Site) -> None:
         self.site = site

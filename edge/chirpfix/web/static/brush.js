@@ -23,7 +23,8 @@ export class Brush {
   clear(width, height, ground) {
     const [context, ratio] = [this.context, Math.min(devicePixelRatio, MOST_PIXEL_RATIO)];
     const size = { width: Math.round(width * ratio), height: Math.round(height * ratio) };
-    if (context.canvas.width !== size.width || context.canvas.height !== size.height) Object.assign(context.canvas, size);
+    if (context.canvas.width !== size.width || context.canvas.height !== size.height)
+      Object.assign(context.canvas, size);
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
     context.clearRect(0, 0, width, height);
     Object.assign(context, { lineJoin: "round", textBaseline: "middle", textAlign: "center" });
@@ -35,6 +36,15 @@ export class Brush {
     this.context.beginPath();
     for (const [x, y] of points) this.context.lineTo(x, y);
     if (style.closed) this.context.closePath();
+    this.#finish(style);
+  }
+
+  rays([x, y], ends, style) {
+    this.context.beginPath();
+    for (const end of ends) {
+      this.context.moveTo(x, y);
+      this.context.lineTo(end[0], end[1]);
+    }
     this.#finish(style);
   }
 
@@ -51,8 +61,20 @@ export class Brush {
   }
 
   cross([x, y], half, style) {
-    this.line([[x - half, y - half], [x + half, y + half]], style);
-    this.line([[x - half, y + half], [x + half, y - half]], style);
+    this.line(
+      [
+        [x - half, y - half],
+        [x + half, y + half],
+      ],
+      style,
+    );
+    this.line(
+      [
+        [x - half, y + half],
+        [x + half, y - half],
+      ],
+      style,
+    );
   }
 
   text(words, [x, y], { fill = "text", size = 12, weight = 400, halo, align = "center" }) {
@@ -107,12 +129,24 @@ export function drawGrid(brush, camera) {
   };
   for (let index = Math.ceil(left / step); index * step < right; index++) {
     const x = Math.round(camera.toScreen([index * step, 0])[0]) + 0.5;
-    brush.line([[x, 0], [x, camera.height]], { stroke: "grid" });
+    brush.line(
+      [
+        [x, 0],
+        [x, camera.height],
+      ],
+      { stroke: "grid" },
+    );
     number(index, [x + 3, 9], "left");
   }
   for (let index = Math.ceil(bottom / step); index * step < top; index++) {
     const y = Math.round(camera.toScreen([0, index * step])[1]) + 0.5;
-    brush.line([[0, y], [camera.width, y]], { stroke: "grid" });
+    brush.line(
+      [
+        [0, y],
+        [camera.width, y],
+      ],
+      { stroke: "grid" },
+    );
     if (y > 30) number(index, [3, y - 7], "left");
   }
 }

@@ -30,7 +30,10 @@ export class Camera {
     });
     const margin = Math.min(this.width, this.height) * 0.07;
     const room = [this.width - 2 * margin, this.height - 2 * margin - 44]; // the legend takes the rest
-    this.scale = Math.max(Math.min(...spans.map(([low, high], axis) => room[axis] / Math.max(high - low, 2))), SCALES[0]);
+    this.scale = Math.max(
+      Math.min(...spans.map(([low, high], axis) => room[axis] / Math.max(high - low, 2))),
+      SCALES[0],
+    );
     this.centre = spans.map(([low, high]) => (low + high) / 2);
     this.pan(0, -18);
     this.moved = false;

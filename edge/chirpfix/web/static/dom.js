@@ -31,6 +31,11 @@ export function length(metres) {
 
 export function ago(seconds) {
   if (seconds < 2) return "just now";
-  const [unit, size] = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]].find(([, size]) => seconds >= size);
+  const [unit, size] = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+    ["s", 1],
+  ].find(([, size]) => seconds >= size);
   return `${Math.floor(seconds / size)} ${unit} ago`;
 }

@@ -9,7 +9,11 @@ import { fetchPlan, readPlan } from "./plans.js";
 import { stage } from "./stage.js";
 
 const UNSCALED_WIDTH_M = 10;
-const HINTS = ["Click a point whose place you know, such as a corner.", "Click a second point, far from the first.", "Type the distance between them."];
+const HINTS = [
+  "Click a point whose place you know.",
+  "Click a second point, far from the first.",
+  "Type the distance between them.",
+];
 
 export function floorPage(name) {
   const floor = site.floors.get(name);
@@ -17,7 +21,10 @@ export function floorPage(name) {
   const label = h("input", { maxLength: 80, value: floor?.label ?? "" });
   const [file, problem] = [h("input", { type: "file", accept: "image/*" }), notice()];
   const [apart, x, y] = ["", 0, 0].map((value) => number(value, { required: false, oninput: scale }));
-  const areas = [...site.areas.values()].map((area) => [area.name, checkbox(floor ? area.floor === name : !area.floor)]);
+  const areas = [...site.areas.values()].map((area) => [
+    area.name,
+    checkbox(floor ? area.floor === name : !area.floor),
+  ]);
   let [uploaded, scaled] = [false, false];
   const tool = {
     plan: null,
@@ -36,7 +43,11 @@ export function floorPage(name) {
   /** Stretches the plan about the first point until the two are far enough apart, then moves that point to its place. */
   function scale() {
     if (tool.points.length < 2 || !(apart.valueAsNumber > 0) || !distance(...tool.points)) return;
-    const [stretch, first, target] = [apart.valueAsNumber / distance(...tool.points), tool.points[0], [+x.value, +y.value]];
+    const [stretch, first, target] = [
+      apart.valueAsNumber / distance(...tool.points),
+      tool.points[0],
+      [+x.value, +y.value],
+    ];
     const moved = (point) => [0, 1].map((axis) => target[axis] + (point[axis] - first[axis]) * stretch);
     tool.plan = { ...tool.plan, corner: moved(tool.plan.corner), width_m: tool.plan.width_m * stretch };
     [tool.points, scaled] = [tool.points.map(moved), true];
@@ -66,7 +77,8 @@ export function floorPage(name) {
       ...areas.map(([area, input]) => check(`Area ${area} is on this floor`, input)),
     ],
     async values() {
-      if (uploaded && !scaled) throw new Refusal("The plan has no scale yet. Click two points on it, and type their distance.");
+      if (uploaded && !scaled)
+        throw new Refusal("The plan has no scale yet. Click two points on it, and type their distance.");
       const png = uploaded && (await new Promise((done) => tool.plan.picture.toBlob(done, "image/png")));
       const { corner, width_m } = tool.plan ?? floor ?? {};
       return {

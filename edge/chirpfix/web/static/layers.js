@@ -28,7 +28,10 @@ export function drawGround(brush, { camera, floor, plan }) {
     brush.line(corners, { fill: "zone", fillAlpha: 0.08, stroke: "zone", alpha: 0.6, width: 1.2, closed: true });
     const [xs, ys] = [0, 1].map((axis) => corners.map((corner) => corner[axis]));
     const [left, right] = [Math.min(...xs), Math.max(...xs)];
-    const at = [(left + right) / 2, corners.length === 4 ? Math.min(...ys) + 14 : (Math.min(...ys) + Math.max(...ys)) / 2];
+    const at = [
+      (left + right) / 2,
+      corners.length === 4 ? Math.min(...ys) + 14 : (Math.min(...ys) + Math.max(...ys)) / 2,
+    ];
     if (right - left > title(zone).length * 6) brush.label(title(zone), at, { fill: "zone", weight: 600 });
   }
 }
@@ -37,6 +40,7 @@ export function drawGround(brush, { camera, floor, plan }) {
 function drawPlan(context, { picture }, [[left, bottom], [right, top]]) {
   context.save();
   context.globalAlpha = 0.7;
+  context.imageSmoothingQuality = "high"; // or thin lines break up on a small screen
   context.globalCompositeOperation = darkness.matches ? "screen" : "multiply";
   context.drawImage(darkness.matches ? negativeOf(picture) : picture, left, top, right - left, bottom - top);
   context.restore();
@@ -52,11 +56,13 @@ export function drawMarkers(brush, { camera, floor, selected, allPaths, tool }) 
     fresh: time - track.at < FRESH_S,
     chosen: selected?.kind === "tag" && selected.name === track.fix.tag,
   }));
-  const anchors = onFloor(site.anchors, floor).filter(anchorPlace).map((anchor) => ({
-    anchor,
-    at: camera.toScreen(anchorPlace(anchor)),
-    chosen: selected?.kind === "anchor" && selected.name === anchor.name,
-  }));
+  const anchors = onFloor(site.anchors, floor)
+    .filter(anchorPlace)
+    .map((anchor) => ({
+      anchor,
+      at: camera.toScreen(anchorPlace(anchor)),
+      chosen: selected?.kind === "anchor" && selected.name === anchor.name,
+    }));
   const [fresh, seen] = [tags.filter((tag) => tag.fresh), tags.filter(inView)];
   const ends = new Map(anchors.map(({ anchor, at }) => [anchor.name, at]));
 
@@ -70,36 +76,46 @@ export function drawMarkers(brush, { camera, floor, selected, allPaths, tool }) 
   }
   for (const anchor of anchors.filter(inView)) drawAnchor(brush, anchor, small ? 6 : 10);
   for (const tag of seen) drawTag(brush, camera, tag, small ? 3.5 : 5.5);
-  const named = [...seen, ...anchors.filter(inView)].filter((one) => one.chosen || (one.track ? seen.length <= MANY_TAGS : !small));
+  const named = [...seen, ...anchors.filter(inView)].filter(
+    (one) => one.chosen || (one.track ? seen.length <= MANY_TAGS : !small),
+  );
   for (const { track, anchor, at } of named.sort((a, b) => b.chosen - a.chosen)) {
     if (track) brush.label(track.fix.tag, [at[0], at[1] - 22], { weight: 600, size: 13 });
     else brush.label(anchor.name, [at[0], at[1] + 21], { fill: "muted" });
   }
-  if (tool?.points) drawDraft(brush, tool.points.map((point) => camera.toScreen(point)), tool);
+  if (tool?.points)
+    drawDraft(
+      brush,
+      tool.points.map((point) => camera.toScreen(point)),
+      tool,
+    );
   return seen.some(({ track }) => time - track.at < track.glideS);
 }
 
 function drawPaths(brush, { track: { fix }, at }, ends, bold) {
   const reached = (names) => names.map((name) => ends.get(name)).filter(Boolean);
-  const unheard = (name) => site.anchors.get(name).area === fix.area && !fix.los.includes(name) && !fix.nlos.includes(name);
-  for (const end of bold && fix.los.length ? reached([...ends.keys()].filter(unheard)) : []) {
-    brush.line([at, end], { stroke: "muted", alpha: 0.7, width: 1.5, dash: [1.5, 5] });
-  }
-  for (const end of reached(fix.los)) brush.line([at, end], { stroke: "good", alpha: bold ? 0.7 : 0.3, width: bold ? 1.5 : 1 });
-  for (const end of reached(fix.nlos)) {
-    brush.line([at, end], { stroke: "bad", alpha: bold ? 1 : 0.5, width: bold ? 1.8 : 1, dash: [7, 5] });
-    if (bold) brush.cross([(at[0] + end[0]) / 2, (at[1] + end[1]) / 2], 6, { stroke: "bad", width: 2.5 });
-  }
+  const [clear, blocked] = [reached(fix.los), reached(fix.nlos)];
+  brush.rays(at, clear, { stroke: "good", alpha: bold ? 0.7 : 0.25, width: bold ? 1.5 : 0.8 });
+  brush.rays(at, blocked, { stroke: "bad", alpha: bold ? 1 : 0.6, width: bold ? 1.8 : 0.8, dash: [7, 5] });
+  if (!bold || !clear.length) return;
+  const heard = new Set([...fix.los, ...fix.nlos]);
+  const unheard = [...ends.keys()].filter((name) => site.anchors.get(name).area === fix.area && !heard.has(name));
+  brush.rays(at, reached(unheard), { stroke: "muted", alpha: 0.7, width: 1.5, dash: [1.5, 5] });
+  for (const end of blocked)
+    brush.cross([(at[0] + end[0]) / 2, (at[1] + end[1]) / 2], 6, { stroke: "bad", width: 2.5 });
 }
 
 function drawTrail(brush, camera, { track, at }, brief) {
   const stroke = site.tags.get(track.fix.tag).colour;
   const points = [...track.trail.slice(brief ? -4 : 0).map(({ x, y }) => camera.toScreen([x, y])), at];
   if (brief) return brush.line(points, { stroke, alpha: 0.45 });
-  for (const share of [0, 0.35, 0.7]) { // each pass starts later, so that the tail fades
+  for (const share of [0, 0.35, 0.7]) {
+    // each pass starts later, so that the tail fades
     brush.line(points.slice(Math.floor(share * points.length)), { stroke, alpha: 0.22, width: 3 });
   }
-  points.forEach((point, index) => brush.circle(point, 2.5, { fill: stroke, fillAlpha: 0.2 + (0.7 * index) / points.length }));
+  points.forEach((point, index) =>
+    brush.circle(point, 2.5, { fill: stroke, fillAlpha: 0.2 + (0.7 * index) / points.length }),
+  );
 }
 
 function drawAnchor(brush, { anchor, at, chosen }, half) {
@@ -119,9 +135,10 @@ function drawTag(brush, camera, { track: { fix }, at, fresh, chosen }, radius) {
 }
 
 function drawDraft(brush, points, { joined, closed }) {
-  if (joined) brush.line(points, { stroke: "accent", width: 2, dash: [6, 4], closed, fill: closed && "accent", fillAlpha: 0.12 });
+  if (joined)
+    brush.line(points, { stroke: "accent", width: 2, dash: [6, 4], closed, fill: closed && "accent", fillAlpha: 0.12 });
   for (const point of points) {
-    brush.circle(point, 8, { stroke: "accent", width: 2, fill: "surface", fillAlpha: 0.6 });
+    brush.circle(point, joined ? 8 : 17, { stroke: "accent", width: 2 }); // alone, it must go round an anchor
     brush.circle(point, 2, { fill: "accent" });
   }
 }

@@ -107,7 +107,12 @@ export function tagState(name) {
   const heardAt = Math.max(track?.at ?? -Infinity, failure?.at ?? -Infinity);
   const advice = "Check that it is switched on, uncovered, and in a room with anchors.";
   if (heardAt === -Infinity) {
-    return { mark: "○", tone: "idle", word: "Not heard", why: `No anchor has heard it since the hub started. ${advice}` };
+    return {
+      mark: "○",
+      tone: "idle",
+      word: "Not heard",
+      why: `No anchor has heard it since the hub started. ${advice}`,
+    };
   }
   const when = ago(now() - heardAt);
   const word = presence?.lost ? `Lost, heard ${when}` : `Heard ${when}`;
@@ -125,8 +130,10 @@ export function anchorState(anchor) {
   }
   if (report?.value.problem) return state("!", "bad", "Fault", sentence(report.value.problem));
   if (report?.value.pressed) return state("★", "warn", "Button pressed");
-  if (!anchor.position) return state("?", "warn", "Not surveyed", "Run the survey, or type its position, under Set up.");
-  if (clock?.state === "moved") return state("!", "warn", "Moved", "It is not where the site file says. Run the survey.");
+  if (!anchor.position)
+    return state("?", "warn", "Not surveyed", "Run the survey, or type its position, under Set up.");
+  if (clock?.state === "moved")
+    return state("!", "warn", "Moved", "It is not where the site file says. Run the survey.");
   if (report?.value.undervoltage) return state("!", "warn", "Low voltage", "Give it a stronger power supply.");
   if (clock?.state === "locked") return state("✓", "good", "In step");
   if (!report && clock?.state !== "locking") {

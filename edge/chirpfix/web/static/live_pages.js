@@ -9,25 +9,46 @@ import { phonePage } from "./phone_link.js";
 import { stage } from "./stage.js";
 
 const EVENTS_SHOWN = 8;
+const LONG_LIST = 16; // tags and anchors; more get a search box
 const ASK_FOR_CHANNEL_EVERY_S = 1.5;
-const EVENT_WORDS = { enter: ["→", "entered"], leave: ["←", "left"], lost: ["○", "was lost"], found: ["●", "was found"] };
+const EVENT_WORDS = {
+  enter: ["→", "entered"],
+  leave: ["←", "left"],
+  lost: ["○", "was lost"],
+  found: ["●", "was found"],
+};
 const CLOCK_WORDS = { unheard: "Hears no speaker", locking: "Locking", locked: "Locked", moved: "Anchor has moved" };
 
 export function livePage() {
-  const [tags, anchors] = [rowList("None yet. Add one under Set up."), rowList()];
+  const [tags, anchors] = [rowList("None. Add one under Set up."), rowList("None.")];
   const [zones, events] = [rowList("None yet. Draw one under Set up."), rowList("Nothing yet.")];
-  const row = (kind, name, { mark, tone, word }, page) =>
-    ({ key: `${kind} ${name}`, mark, tone, name, note: word, open: () => panel.show(page(name)) });
+  const row = (kind, name, { mark, tone, word }, page) => ({
+    key: `${kind} ${name}`,
+    mark,
+    tone,
+    name,
+    note: word,
+    open: () => panel.show(page(name)),
+  });
+  const search = h("input", { type: "search", placeholder: "Find by name or state", ariaLabel: "Find" });
+  const wanted = (one) => `${one.name} ${one.note}`.toLowerCase().includes(search.value.trim().toLowerCase());
+  search.oninput = () => panel.page.refresh();
   return {
     element: stack(
+      search,
       section("Tags", tags.element),
       section("Anchors", anchors.element),
       section("Zones", zones.element),
       section("Events", events.element),
     ),
     refresh() {
-      tags.fill([...site.tags.keys()].map((name) => row("tag", name, tagState(name), tagPage)));
-      anchors.fill([...site.anchors.values()].map((anchor) => row("anchor", anchor.name, anchorState(anchor), anchorPage)));
+      search.hidden = site.tags.size + site.anchors.size <= LONG_LIST && !search.value;
+      tags.fill([...site.tags.keys()].map((name) => row("tag", name, tagState(name), tagPage)).filter(wanted));
+      anchors.fill(
+        [...site.anchors.values()]
+          .map((anchor) => row("anchor", anchor.name, anchorState(anchor), anchorPage))
+          .filter(wanted),
+      );
       zones.fill([...site.zones.keys()].map(zoneRow));
       events.fill([...all("event")].slice(-EVENTS_SHOWN).reverse().map(eventRow));
     },
@@ -71,7 +92,11 @@ export function tagPage(name) {
         Area: site.areas.size > 1 && fix?.area,
         Code: String(site.tags.get(name).code),
       });
-      paths.fill([...site.anchors.values()].filter((anchor) => anchor.area === fix?.area).map((anchor) => pathRow(anchor.name, fix)));
+      paths.fill(
+        [...site.anchors.values()]
+          .filter((anchor) => anchor.area === fix?.area)
+          .map((anchor) => pathRow(anchor.name, fix)),
+      );
     },
   };
 }
@@ -90,7 +115,13 @@ export function anchorPage(name) {
   stage.showFloor(floorOf(site.anchors.get(name).area));
   return {
     selected: { kind: "anchor", name },
-    element: stack(heading(name), why, section("Latest channel response", chart), section("Clock", clock.element), section("Health", health.element)),
+    element: stack(
+      heading(name),
+      why,
+      section("Latest channel response", chart),
+      section("Clock", clock.element),
+      section("Health", health.element),
+    ),
     refresh() {
       const anchor = site.anchors.get(name);
       if (!anchor) return say(why, "This anchor is no longer in the site file.");
@@ -98,7 +129,12 @@ export function anchorPage(name) {
         askedAt = now();
         post("/api/channel", { name }).catch(() => {}); // the header says when the hub is away
       }
-      const [state, timing, report, channel] = [anchorState(anchor), clockOf(anchor), entry("anchor", name), latest("channel", name)];
+      const [state, timing, report, channel] = [
+        anchorState(anchor),
+        clockOf(anchor),
+        entry("anchor", name),
+        latest("channel", name),
+      ];
       if (channel && channel !== drawn) chart.replaceChildren(channelChart((drawn = channel)));
       say(why, state.why);
       clock.fill({

@@ -27,7 +27,9 @@ function changed(kinds) {
   if (kinds.has("site")) {
     document.title = `${site.name} · chirpfix`;
     byId("site-name").textContent = site.name;
-    const options = site.floorNames.map((name) => h("option", { value: name }, title(site.floors.get(name) ?? { name })));
+    const options = site.floorNames.map((name) =>
+      h("option", { value: name }, title(site.floors.get(name) ?? { name })),
+    );
     byId("floor").replaceChildren(...options);
     byId("crowded").hidden = site.tags.size <= FEW_TAGS;
     byId("floor").hidden = options.length < 2;

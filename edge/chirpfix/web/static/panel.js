@@ -42,11 +42,17 @@ export const section = (name, ...children) => h("section", { ariaLabel: name }, 
 export const field = (name, input) => h("label", { className: "field" }, name, input);
 export const check = (name, input) => h("label", { className: "check" }, input, name);
 export const checkbox = (checked) => h("input", { type: "checkbox", checked });
-export const number = (value, more) => h("input", { type: "number", step: "any", value: value ?? "", required: true, ...more });
+export const number = (value, more) =>
+  h("input", { type: "number", step: "any", value: value ?? "", required: true, ...more });
 export const centimetres = (metres) => +metres.toFixed(2);
 
 export function heading(text) {
-  return h("div", { className: "title" }, h("h2", { tabIndex: -1 }, text), button("Back", () => panel.home()));
+  return h(
+    "div",
+    { className: "title" },
+    h("h2", { tabIndex: -1 }, text),
+    button("Back", () => panel.home()),
+  );
 }
 
 /** A list that keeps its elements, and so the keyboard's place. A row is {key, mark, tone, name, note, open}. */
@@ -81,8 +87,11 @@ export function rowList(emptyText = "") {
 export function factList() {
   const element = h("dl");
   function fill(facts) {
-    const words = Object.entries(facts).filter(([, value]) => value).flat();
-    if (words.length !== element.children.length) element.replaceChildren(...words.map((_, index) => h(index % 2 ? "dd" : "dt")));
+    const words = Object.entries(facts)
+      .filter(([, value]) => value)
+      .flat();
+    if (words.length !== element.children.length)
+      element.replaceChildren(...words.map((_, index) => h(index % 2 ? "dd" : "dt")));
     words.forEach((textContent, index) => set(element.children[index], { textContent }));
   }
   return { element, fill };
@@ -102,7 +111,13 @@ export async function attempt(problem, action) {
 /** A form for one table of the site file. `existing` is its name, if it has one yet; `values(name)` gives its keys. */
 export function editForm(kind, existing, { fields, values, saved = () => panel.home() }) {
   const [problem, save] = [notice(), h("button", { className: "primary" }, "Save")];
-  const name = h("input", { required: true, maxLength: 40, autocapitalize: "none", spellcheck: false, value: existing ?? "" });
+  const name = h("input", {
+    required: true,
+    maxLength: 40,
+    autocapitalize: "none",
+    spellcheck: false,
+    value: existing ?? "",
+  });
   const remove = () => {
     if (!confirm(`Remove the ${kind} "${existing}" from the site file?`)) return;
     attempt(problem, async () => {

@@ -41,7 +41,10 @@ function show() {
   set(byId("name"), { textContent: status?.tag ?? "chirpfix" });
   set(byId("state"), { textContent: words, className: tone });
   set(byId("switch"), { textContent: action, disabled: !status });
-  set(byId("position"), { textContent: fix ? place([fix.x, fix.y, fix.z]) : "No position yet", className: fix?.age_s < FRESH_S ? "" : "idle" });
+  set(byId("position"), {
+    textContent: fix ? place([fix.x, fix.y, fix.z]) : "No position yet",
+    className: fix?.age_s < FRESH_S ? "" : "idle",
+  });
   set(byId("error"), { textContent: fix ? `x, y, z within ${length(fix.r95_m)}, ${ago(fix.age_s)}` : "" });
   say(byId("problem"), problem());
   const mayLock = pinger.state === "playing" && !pinger.keepsScreenOn;
@@ -75,7 +78,8 @@ for (;;) {
     const [earlier, latest] = [status, await get("/api/phone")];
     [status, hubProblem] = [latest, null];
     if (earlier && earlier.ping !== latest.ping) pinger.load().catch(complain);
-    if (latest.fix && latest.fix.t !== earlier?.fix?.t) trail = [...trail.slice(-TRAIL_FIXES), [latest.fix.x, latest.fix.y]];
+    if (latest.fix && latest.fix.t !== earlier?.fix?.t)
+      trail = [...trail.slice(-TRAIL_FIXES), [latest.fix.x, latest.fix.y]];
   } catch (error) {
     if (error.status === 401) {
       [status, hubProblem] = [null, error.message];

@@ -49,7 +49,9 @@ export class Pinger {
     if (!context) return;
     this.#buffer = null;
     try {
-      const samples = new Float32Array(await (await request(`/api/phone/ping?rate=${context.sampleRate}`)).arrayBuffer());
+      const samples = new Float32Array(
+        await (await request(`/api/phone/ping?rate=${context.sampleRate}`)).arrayBuffer(),
+      );
       if (context !== this.#context) return;
       this.#buffer = context.createBuffer(1, samples.length, context.sampleRate);
       this.#buffer.copyToChannel(samples, 0);

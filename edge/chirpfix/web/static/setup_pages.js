@@ -5,7 +5,21 @@ import { floorPage } from "./floor_page.js";
 import { Refusal } from "./hub.js";
 import { onFloor } from "./layers.js";
 import { anchorPlace, floorOf, site, title } from "./live.js";
-import { button, buttons, centimetres, check, checkbox, columns, editForm, field, help, number, panel, rowList, stack } from "./panel.js";
+import {
+  button,
+  buttons,
+  centimetres,
+  check,
+  checkbox,
+  columns,
+  editForm,
+  field,
+  help,
+  number,
+  panel,
+  rowList,
+  stack,
+} from "./panel.js";
 import { phonePage } from "./phone_link.js";
 import { stage } from "./stage.js";
 import { surveyPage } from "./survey_page.js";
@@ -14,24 +28,47 @@ const USUAL_HEIGHT_M = 2.4;
 
 export function setupPage() {
   const groups = [
-    ["floor", "Floors", floorPage, "▤", (floor) => (floor.image ? `Plan, ${floor.width_m.toFixed(1)} m wide` : "No plan")],
+    [
+      "floor",
+      "Floors",
+      floorPage,
+      "▤",
+      (floor) => (floor.image ? `Plan, ${floor.width_m.toFixed(1)} m wide` : "No plan"),
+    ],
     ["anchor", "Anchors", anchorForm, "◼", (anchor) => (anchor.position ? place(anchor.position) : "Not surveyed")],
     ["tag", "Tags", tagForm, "●", (tag) => `Code ${tag.code}`],
     ["zone", "Zones", zoneForm, "◻", (zone) => `${zone.corners.length} corners`],
   ].map(([kind, name, form, mark, note]) => {
     const list = rowList("None yet.");
-    const add = Object.assign(button("Add", () => panel.show(form())), { ariaLabel: `Add ${kind}` });
+    const add = Object.assign(
+      button("Add", () => panel.show(form())),
+      { ariaLabel: `Add ${kind}` },
+    );
     const survey = kind === "anchor" && button("Survey", () => panel.show(surveyPage()));
-    const row = (one) =>
-      ({ key: `${kind} ${one.name}`, mark, tone: "idle", name: title(one), note: note(one), open: () => panel.show(form(one.name)) });
+    const row = (one) => ({
+      key: `${kind} ${one.name}`,
+      mark,
+      tone: "idle",
+      name: title(one),
+      note: note(one),
+      open: () => panel.show(form(one.name)),
+    });
     return {
-      element: h("section", { ariaLabel: name }, h("div", { className: "title" }, h("h3", {}, name), survey, add), list.element),
+      element: h(
+        "section",
+        { ariaLabel: name },
+        h("div", { className: "title" }, h("h3", {}, name), survey, add),
+        list.element,
+      ),
       refresh: () => list.fill([...site[`${kind}s`].values()].map(row)),
     };
   });
   return {
     tool: { hint: "Drag an anchor to move it." },
-    element: stack(...groups.map((group) => group.element), help("Changes are saved to the site file, with its comments kept.")),
+    element: stack(
+      ...groups.map((group) => group.element),
+      help("Changes are saved to the site file, with its comments kept."),
+    ),
     refresh: () => groups.forEach((group) => group.refresh()),
   };
 }
@@ -42,7 +79,10 @@ export function anchorForm(name) {
   const start = (anchor && anchorPlace(anchor)) ?? [null, null, USUAL_HEIGHT_M];
   const [x, y, z] = start.map((value) => number(value, { oninput: showDraft }));
   const [measured, speaker] = [checkbox(Boolean(anchor?.position)), checkbox(true)];
-  const area = h("input", { required: true, value: anchor?.area ?? onFloor(site.areas, stage.floor)[0]?.name ?? stage.floor });
+  const area = h("input", {
+    required: true,
+    value: anchor?.area ?? onFloor(site.areas, stage.floor)[0]?.name ?? stage.floor,
+  });
   area.setAttribute("list", "areas");
   const tool = {
     hint: "Click or drag to where the microphone is.",
@@ -99,7 +139,16 @@ export function zoneForm(name) {
   if (zone?.floor) stage.showFloor(zone.floor);
   const label = h("input", { maxLength: 80, value: zone?.label ?? "" });
   const typed = h("textarea", { rows: 5, spellcheck: false });
-  const read = () => typed.value.split("\n").filter((line) => line.trim()).map((line) => line.trim().split(/[\s,;]+/).map(Number));
+  const read = () =>
+    typed.value
+      .split("\n")
+      .filter((line) => line.trim())
+      .map((line) =>
+        line
+          .trim()
+          .split(/[\s,;]+/)
+          .map(Number),
+      );
   const valid = (corner) => corner.length === 2 && corner.every(Number.isFinite);
   const tool = {
     hint: "Click each corner in turn. Drag one to move it.",
@@ -125,10 +174,15 @@ export function zoneForm(name) {
       buttons(button("Undo the last corner", () => keep(tool.points.slice(0, -1)))),
     ],
     values() {
-      if (!read().every(valid)) throw new Refusal('Write each corner as two numbers, with a point for decimals: "1.5, 2".');
+      if (!read().every(valid))
+        throw new Refusal('Write each corner as two numbers, with a point for decimals: "1.5, 2".');
       if (read().length < 3) throw new Refusal("A zone needs three corners or more. Click them on the map.");
       const floorIsNamed = [...site.areas.values()].some((area) => area.floor === stage.floor);
-      return { corners: read(), label: label.value.trim(), floor: zone ? zone.floor : floorIsNamed ? stage.floor : null };
+      return {
+        corners: read(),
+        label: label.value.trim(),
+        floor: zone ? zone.floor : floorIsNamed ? stage.floor : null,
+      };
     },
   });
   return { element, tool };

@@ -141,7 +141,10 @@ class Stage {
   #grab(pixel) {
     const tool = this.tool;
     if (!tool?.move) return this.onGrab(this.#pick(pixel));
-    const handle = this.#nearest(pixel, tool.points.map((point, index) => ({ point, index })));
+    const handle = this.#nearest(
+      pixel,
+      tool.points.map((point, index) => ({ point, index })),
+    );
     return handle && ((point) => tool.move(handle.index, point));
   }
 }

@@ -21,9 +21,16 @@ export function surveyPage() {
     tool,
     element: stack(
       heading("Survey"),
-      help("The anchors' speakers ping in turn, for 20 seconds or more, and their distances place every anchor. First put each within a metre of its place, then keep the room clear."),
+      help(
+        "The anchors' speakers ping in turn, for 20 seconds or more, and their distances place every anchor. First put each within a metre of its place, then keep the room clear.",
+      ),
       site.areas.size > 1 && field("Area", area),
-      state, progress, found.element, problem, refusal, buttons(start, save),
+      state,
+      progress,
+      found.element,
+      problem,
+      refusal,
+      buttons(start, save),
     ),
     refresh() {
       const survey = latest("survey");
@@ -34,7 +41,15 @@ export function surveyPage() {
       set(progress, { hidden: !["listening", "solving"].includes(run.state), value: run.progress ?? 1 });
       set(start, { disabled: ["listening", "solving"].includes(survey?.state) });
       set(save, { hidden: !anchors.length || Boolean(run.problem) });
-      found.fill(anchors.map(({ name, place: at, sigma_m }) => ({ key: name, name, mark: "◎", tone: "idle", note: `${place(at)} ±${length(sigma_m)}` })));
+      found.fill(
+        anchors.map(({ name, place: at, sigma_m }) => ({
+          key: name,
+          name,
+          mark: "◎",
+          tone: "idle",
+          note: `${place(at)} ±${length(sigma_m)}`,
+        })),
+      );
       tool.points = anchors.map((anchor) => anchor.place);
     },
   };
