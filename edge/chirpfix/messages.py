@@ -76,7 +76,7 @@ class NoFix(Message, frozen=True, kw_only=True):
 
 
 class AnchorClock(Struct, frozen=True):
-    state: Literal["unheard", "locking", "locked", "moved"]
+    state: Literal["unheard", "locking", "locked", "moved"]  # with no tag about, clocks are left "locking"
     rate_ppm: float | None = None  # against the mean of the area's anchors
     sigma_m: float | None = None  # of its offset, as a distance
 

@@ -21,7 +21,7 @@ BLOCK_S = 2.0
 def open_for(path: Path, highest_hz: float, shortest_s: float = PING_S) -> Recording:
     """Opens a recording that must be able to hold a sound of that length and pitch."""
     recording = Recording.open(path)
-    if recording.duration_s < shortest_s:
+    if recording.frames < round(shortest_s * recording.rate):
         length = f"{recording.duration_s:.3f} s long, and the sound to look for is {shortest_s:g} s"
         raise ChirpfixError(f"{path}: it is {length}. Record for longer.")
     try:
@@ -63,7 +63,8 @@ def _files(site: Site, folder: Path) -> dict[str, Path]:
         named = named or [p for p in sounds if p.stem.casefold() == name.casefold() and p.stem not in site.anchors]
         if len(named) > 1:
             raise ChirpfixError(f'{folder}: both {named[0].name} and {named[1].name} fit anchor "{name}". Keep one.')
-        files |= {name: path for path in named}
+        if named:
+            files[name] = named[0]
     missing = ", ".join(f"{name}.wav" for name in site.anchors if name not in files)
     for area in site.area_names():
         anchors = site.anchors_in(area)

@@ -46,11 +46,11 @@ def parse_site(text: str, origin: str = "site file", *, solving: bool = False) -
     try:
         site = msgspec.convert(document, Site)
     except msgspec.ValidationError as error:
-        found = chain(_misfits(document, inspect.type_info(Site), ""), [("the file", f"{error}.")])
+        found = chain(_misfits(document, inspect.type_info(Site), ""), [("", f"{error}.")])
     else:
         found = chain(mistakes(site), mistakes_for_solving(site) if solving else ())
     for key, problem in found:
-        raise ChirpfixError(f"{origin}: {key}: {problem}")
+        raise ChirpfixError(": ".join(filter(None, (origin, key, problem))))
     return site
 
 

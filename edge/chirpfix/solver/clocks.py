@@ -57,7 +57,8 @@ class Clock:
 class _Ping:
     speaker: int
     site_time_s: float
-    heard: dict[int, Arrival] = field(default_factory=dict)
+    heard: dict[int, Arrival]
+    doubted: set[int] = field(default_factory=set)  # anchors at which it missed its time
 
 
 class Clocks:
@@ -133,6 +134,8 @@ class Clocks:
         heard = [ping for ping in self._pings if anchor in ping.heard]
         for ping in heard[: len(heard) - keep_pings]:
             del ping.heard[anchor]
+        for ping in heard:
+            ping.doubted.discard(anchor)
 
     def hear(self, speaker: int, heard: dict[int, Arrival], rough_site_time_s: float) -> None:
         """Takes one speaker ping, by anchor."""
@@ -146,8 +149,7 @@ class Clocks:
         self._pings.append(ping)
         while self._pings[0].site_time_s < rough_site_time_s - WINDOW_S:
             self._pings.popleft()
-        if not self._has_moved(int(self.layout.speaker_bodies[speaker])):
-            self._watch(ping, sigma_m)
+        self._watch(ping, sigma_m)
         self._start_clocks(ping)
         self._fit(rough_site_time_s)
 
@@ -175,13 +177,18 @@ class Clocks:
         if agreeing.sum(axis=1).max() < 2:
             return
         late_m = sent_m - sent_m[witnesses][agreeing[agreeing.sum(axis=1).argmax()]].mean()
-        alone = np.count_nonzero(late_m[witnesses] < -MISS_M) <= 1
-        blur_m = self.layout.speaker_blur_m[ping.speaker]
+        alone = int(np.count_nonzero(late_m[witnesses] < -MISS_M)) <= 1
+        blur_m, carrier = self.layout.speaker_blur_m[ping.speaker], int(self.layout.speaker_bodies[ping.speaker])
+        speaker_moved = self._has_moved(carrier)
         for anchor, late in zip(anchors, late_m.tolist(), strict=True):
+            if speaker_moved and anchor != carrier:
+                continue
             watch, doubt_m = self.clocks[anchor].watch, min(float(sigma_m[anchor]), LOCKED_SIGMA_M) + blur_m
             was_suspect = watch.suspect
             if pings := watch.note(ping.speaker, late, doubt_m, ping.heard[anchor].p_los, alone):
                 self.forget(anchor, pings)
+            elif watch.doubts_latest:
+                ping.doubted.add(anchor)
             self.restarts += watch.suspect and not was_suspect
 
     def _start_clocks(self, ping: _Ping) -> None:
@@ -196,7 +203,8 @@ class Clocks:
             clear = [anchor for anchor in known if ping.heard[anchor].los and self.clocks[anchor].trusted] or known
             sent_s = float(np.sort(self._sent_s(ping, clear))[(len(clear) - 1) // 2])
         for anchor, flight_s in zip(new, self._flight_s(ping.speaker, new).tolist(), strict=True):
-            watch = self.clocks[anchor].watch if anchor in self.clocks else FaultWatch(len(self.layout.speakers))
+            own = (self.layout.speaker_bodies == anchor).nonzero()[0].tolist()
+            watch = self.clocks[anchor].watch if anchor in self.clocks else FaultWatch(len(self.layout.speakers), own)
             self.clocks[anchor] = Clock(middle_s(ping.heard[anchor]), sent_s + flight_s, watch)
 
     def _is_adrift(self, anchor: int, ping: _Ping) -> bool:
@@ -227,7 +235,9 @@ class Clocks:
         speed_mps, rows, pings = self.layout.speed_mps, [], 0
         usable = {anchor: clock for anchor, clock in self.clocks.items() if not clock.watch.moved}
         for ping in self._pings:
-            heard = [(anchor, usable[anchor], arrival) for anchor, arrival in ping.heard.items() if anchor in usable]
+            heard = [
+                (a, usable[a], arrival) for a, arrival in ping.heard.items() if a in usable and a not in ping.doubted
+            ]
             if len(heard) < 2 or self._has_moved(int(self.layout.speaker_bodies[ping.speaker])):
                 continue
             # A fast clock hears a stretched ping. What all anchors agree on is the speaker's own clock.

@@ -6,8 +6,8 @@ HURRIED_S = 0.35
 STEADY_S = 1.7  # keeps the clocks within a few millimetres, and finds lost samples in time
 IDLE_S = 300.0  # only shows that the speakers and microphones still work
 SAME_SPEAKER_S = 1.0  # closer pings of one speaker could be confused before the clocks lock
-HURRY_FOR_S = 6.0  # an anchor that cannot lock must not keep the speakers busy for ever
-HURRY_AGAIN_AFTER_S = 20.0
+HURRY_FOR_S = 4.5  # an anchor that cannot lock must not keep the speakers busy for ever
+HURRY_AGAIN_AFTER_S = 12.0
 JUST_HEARD_S, GAP_PATIENCE_S = 0.05, 0.6  # the air is likeliest to be free just after a tag's ping
 TAG_GONE_S = 20.0
 
@@ -24,7 +24,7 @@ class Schedule:
         self._tag_heard_s = now_s
 
     def clock_lost(self, now_s: float) -> None:
-        if now_s - self._hurried_s > HURRY_AGAIN_AFTER_S:
+        if now_s - self._hurried_s > HURRY_AGAIN_AFTER_S and now_s - self._tag_heard_s < TAG_GONE_S:
             self._hurried_s = now_s
 
     def next_speaker(self, now_s: float) -> str | None:

@@ -23,7 +23,7 @@ SAMPLED_ROWS, NOISE_ROUNDS = 40, 4
 BATCH_ROWS = 500
 FARTHEST_M = 1e4  # keeps a mistyped time from overflowing
 WIDEST_R95_SIGMAS = 25
-ASSUMED_DEGREES = 2  # the weight of that assumption, in spare ranges
+ASSUMED_ROWS = 3  # the weight of that assumption
 NO_DOPPLER_MPS = 1e3
 
 
@@ -79,13 +79,15 @@ class _Table:
         """Alternates between which ranges are clear and how far those scatter, on a sample of the rows."""
         sigma_m, sampled = assumed_m, self.solvable[:: len(self.solvable) // SAMPLED_ROWS + 1]
         for _ in range(NOISE_ROUNDS):
-            squares, degrees = ASSUMED_DEGREES * assumed_m**2, ASSUMED_DEGREES
+            variances = [assumed_m**2] * ASSUMED_ROWS
             for fix in self.solve(sampled, sigma_m):
                 if (spare := fix.clear.sum() - self._needed) > 0:
                     length_m = np.linalg.norm(self._anchors[fix.clear] - fix.position, axis=1)
-                    squares += (self._range_m[fix.row, fix.clear] - length_m).var() * len(length_m)
-                    degrees += spare
-            before_m, sigma_m = sigma_m, max(float(np.sqrt(squares / degrees)), least_m)
+                    chi_square_median = spare * (1 - 2 / (9 * spare)) ** 3
+                    variances.append(
+                        (self._range_m[fix.row, fix.clear] - length_m).var() * len(length_m) / chi_square_median
+                    )
+            before_m, sigma_m = sigma_m, max(float(np.sqrt(np.median(variances))), least_m)
             if abs(sigma_m / before_m - 1) < 0.15:
                 break
         return sigma_m

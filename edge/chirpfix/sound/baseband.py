@@ -35,7 +35,7 @@ def baseband_rate(sweep: Sweep) -> int:
 def check_rate(rate: int, highest_hz: float) -> None:
     if rate < 2 * highest_hz:
         raise ChirpfixError(
-            f"sound at {rate} Hz cannot hold a band that reaches {highest_hz:g} Hz. Record at 48000 Hz, or lower the band."
+            f"{rate} samples a second cannot hold sound at {highest_hz:g} Hz. Record at 48000, or lower the band."
         )
 
 

@@ -15,6 +15,8 @@ TAP_OVER_DOUBT = 3.5  # weaker taps are noise, or another layer's chirps
 MOST_ROUNDS = 12
 WORTH_ANOTHER_ROUND = 0.7  # the share of the residual's power that the last round left
 WORTH_RETUNING = 0.003  # of the residual's power; even a small error in Doppler shifts the timing
+OVERWHELMING = 30  # times the residual's power, as an anchor's own speaker is
+POLISHED_TAPS, POLISH_DAMPING = 16, 1e-4
 SMOOTHING = np.array([0.25, 0.5, 0.25], np.float32)
 
 
@@ -29,7 +31,7 @@ class Layer:
         self.motion = templates.motion_of(code, residual.heard(at, length), Motion(stretch))
         self.taps = np.zeros(templates.taps, np.complex64)
         self.response = np.zeros(templates.size, np.complex64)  # the spectrum of `taps`
-        self._model = np.zeros(templates.size, np.complex64)
+        self._model: np.ndarray = np.zeros(templates.size, np.complex64)
         self._tune()
 
     def fit(self) -> None:
@@ -43,12 +45,16 @@ class Layer:
             doubt = np.convolve(doubt, SMOOTHING, "same").clip(min=median(doubt))
             strength = np.convolve(power(taps), SMOOTHING, "same") + np.float32(1e-24)
             self.taps = taps * (1 - TAP_OVER_DOUBT * doubt / strength).clip(min=0)
-            self.response = spectrum(self.taps, templates.size) * np.float32(templates.size)
             misfit = self._cancel()
             before, left = left, np.vdot(misfit, misfit).real
+            overwhelming = np.vdot(self._model, self._model).real > OVERWHELMING * left
             if left > WORTH_ANOTHER_ROUND * before:
-                return
+                break
             misfit = self._follow(misfit)
+            if overwhelming:
+                misfit = self._polish(misfit)
+        if overwhelming:
+            self._polish(misfit)
 
     def correlate(self, weighted_misfit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The taps in a spectrum, and their variance as judged by how far the ping's three parts disagree."""
@@ -74,6 +80,15 @@ class Layer:
         self._tune()
         return self._cancel()
 
+    def _polish(self, misfit: np.ndarray) -> np.ndarray:
+        """Solves exactly for the taps around the strongest path. The gate leaves too much of it at the band's edges."""
+        size, strongest = self._templates.size, int(np.abs(self.taps).argmax())
+        near = np.arange(max(strongest - POLISHED_TAPS, 0), min(strongest + POLISHED_TAPS + 1, len(self.taps)))
+        overlap, pull = np.fft.ifft(np.array([self._level, spectrum(misfit) * size * self._matched[3]], complex))
+        gram = overlap[near[:, None] - near] + np.eye(len(near)) * (POLISH_DAMPING * overlap[0])
+        self.taps[near] += np.linalg.solve(gram, pull[near])
+        return self._cancel()
+
     def _tune(self) -> None:
         parts = self._templates.part_spectra(self._templates.ping(self.code, self.motion))
         self._matched, self.spectrum = parts.conj(), parts[3]
@@ -81,6 +96,7 @@ class Layer:
         self._inverse = self.weights(FIT_DAMPING)
 
     def _cancel(self) -> np.ndarray:
+        self.response = spectrum(self.taps, len(self.response)) * np.float32(len(self.response))
         model = np.fft.ifft(self.spectrum * self.response)
         self._residual.window(self.start, len(model))[:] += self._model - model
         self._model = model

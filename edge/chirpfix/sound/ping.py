@@ -16,7 +16,7 @@ PING_S = 2 * CHIRP_S + SIGNATURE_S
 RAMP_S = 0.002  # long enough that the ends of each part do not click
 PEAK = 0.9
 WIDEST_HZ = 8000  # a wider ping costs more to hear and gains little against the other errors
-WIDEST_RATIO = 3  # a hyperbolic chirp dwells on its low end, so it wastes a band wider than this
+WIDEST_RATIO = 2  # at 3, Doppler would shift both chirps' peaks alike, and could not be measured
 CREST_ROUNDS = 12
 
 

@@ -15,7 +15,7 @@ PAD_S = 0.002  # room at each end for a stretched ping
 OVERSAMPLE = 8  # with linear interpolation, a strong ping can then be cancelled by over 50 dB
 CACHED_CODES = 48  # bounds memory; more sources than this cannot share one room's air
 CHUNKS = 14  # the phase is nearly constant within one, for any motion on the grid below
-DOPPLER_SPAN_HZ = 15  # the chirps' peaks give the Doppler shift to within this
+DOPPLER_SPAN_HZ, DOPPLER_SPAN_MPS = 15, 1.0  # the chirps' peaks give the Doppler shift to within both
 HARDEST_MPS2 = 7  # a swung arm
 
 
@@ -46,7 +46,7 @@ class Templates:
         self._chunk_starts = np.arange(CHUNKS) * self.length // CHUNKS
         chunk_s = self._t_s[self._chunk_starts + self.length // CHUNKS // 2]
         stretch, bend = np.meshgrid(
-            np.linspace(-DOPPLER_SPAN_HZ, DOPPLER_SPAN_HZ, 31) / sweep.centre_hz,
+            np.linspace(-1, 1, 31) * min(DOPPLER_SPAN_HZ / sweep.centre_hz, DOPPLER_SPAN_MPS / NOMINAL_SOUND_MPS),
             np.linspace(-HARDEST_MPS2, HARDEST_MPS2, 11) / (2 * NOMINAL_SOUND_MPS),
         )
         self._grid = np.column_stack([stretch.ravel(), bend.ravel()])
