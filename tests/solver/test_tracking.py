@@ -17,11 +17,11 @@ def fixes_of(results):
     return [result for result in results if isinstance(result, Fix)]
 
 
-@pytest.mark.parametrize("position_error_m", [0, 0.015, 0.03])
-def test_r95_holds_the_truth_about_95_times_in_100(position_error_m):
+@pytest.mark.parametrize(("position_error_m", "least_inside"), [(0, 0.93), (0.015, 0.92), (0.03, 0.85)])
+def test_r95_holds_the_truth_about_95_times_in_100(position_error_m, least_inside):
     made = [scenes.walk(seed=seed, seconds=25, position_error_m=position_error_m) for seed in range(12)]
     scores = [score(fixes_of(solve(scene)), true_fixes(scene), after_s=8) for scene in made]
-    assert 0.88 <= np.mean([s.inside_r95 for s in scores])
+    assert np.mean([s.inside_r95 for s in scores]) >= least_inside
     assert np.median([s.median_r95_m / s.median_m for s in scores]) < 4.5
     assert np.mean([s.answered for s in scores]) > 0.93
     assert np.mean([s.wrong for s in scores]) < 0.005

@@ -18,28 +18,34 @@ NEGLIGIBLE = 1e-4
 RADII_M = np.geomspace(0.002, 50, 96)
 
 
-def explore(ranges: Ranges, priors: Priors, rows: np.ndarray, volume: Volume, plenty: int) -> Hypotheses:
+def explore(
+    ranges: Ranges, priors: Priors, rows: np.ndarray, volume: Volume, plenty: int, hint: np.ndarray | None = None
+) -> Hypotheses:
     """Fits the anchors' own verdicts, then the likeliest changes to them, then climbs while that finds better.
 
-    It stops at the first if that leaves no doubt, which takes `plenty` clear paths.
+    It stops at the first if that leaves no doubt, which takes `plenty` clear paths. `hint` is a further set to try.
     """
     n, tagged = len(ranges.p_los), ranges.p_los >= 0.5
     tagged[ranges.p_los.argmax()] = True
-    found = fit(ranges, priors, rows, tagged[None], volume)
+    first = tagged[None] if hint is None or np.array_equal(hint, tagged) or not hint.any() else np.array([tagged, hint])
+    found = fit(ranges, priors, rows, first, volume)
     if _is_plain(ranges, found, plenty):
         return found
-    flips, tried = _flips(n), {tagged.tobytes(), bytes(n)}
+    flips, tried = _flips(n), {bytes(n), *(subset.tobytes() for subset in first)}
     cost = flips @ np.abs(np.log(ranges.p_los / (1 - ranges.p_los)))
     cost[:n] = -1
     subsets = flips[cost.argsort(kind="stable")[: max(MOST_SUBSETS, n)]] ^ tagged
     for _ in range(MOST_CLIMBS):
-        keys = [subset.tobytes() for subset in subsets]
-        if tried.issuperset(keys):
+        # Several late paths at once hide from single changes, but not from leaving out the latest few.
+        lateness = found.late_m[found.log_odds.argmax()].argsort().argsort()
+        earliest = lateness < np.arange(min(plenty, n), n)[:, None]
+        news = {subset.tobytes(): subset for subset in [*subsets, *earliest]}
+        if not (untried := [subset for key, subset in news.items() if key not in tried]):
             break
-        found += fit(ranges, priors, rows, subsets[[key not in tried for key in keys]], volume)
+        found += fit(ranges, priors, rows, np.array(untried), volume)
         if _is_plain(ranges, found, plenty):
             break
-        tried.update(keys)
+        tried.update(news)
         subsets = flips[:n] ^ found.clear[found.log_odds.argmax()]
     return found
 

@@ -7,7 +7,9 @@ import numpy as np
 from chirpfix.solver.volume import Volume
 
 DEGREES = 1.5  # of Student's t; measured timing errors have tails this heavy
-ANNEALING = (*[60.0] * 3, 30, 15, 8, 4, 2, *[1.0] * 7)  # times the noise
+LOOSEST_M = 1.5  # what counts as noise at first; it is brought down to the true noise step by step
+ANNEALING_STEPS, SETTLING_STEPS = 16, 6
+EARLY_WEIGHT = 6.0  # while annealing; most gross errors are late
 INLIER = 3.5  # in noise deviations
 SPARE_RANGES = 4
 RIVAL_NATS = 6.0
@@ -32,12 +34,15 @@ def fit_rows(
     state[..., :3] = volume.starts[:, None]
     if height_m is not None:
         state[..., 2] = height_m
-    for looseness in ANNEALING:
+    state[..., 3] = -np.linalg.norm(anchors - state[..., None, :3], axis=-1).mean(axis=-1)
+    for scale_m in [*np.geomspace(LOOSEST_M, sigma_m, ANNEALING_STEPS), *[sigma_m] * SETTLING_STEPS]:
         rays = state[..., None, :3] - anchors
         length_m = np.sqrt(np.einsum("...i,...i", rays, rays) + 1e-6)[..., None]
         jacobian = np.concatenate([rays / length_m, np.ones_like(length_m)], axis=-1)[..., free]
         late_m = range_m - length_m[..., 0] - state[..., 3:]
-        spread = DEGREES * (looseness * sigma_m) ** 2 + late_m**2
+        spread = DEGREES * scale_m**2 + late_m**2
+        if scale_m > 4 * sigma_m:
+            spread /= np.where(late_m < 0, EARLY_WEIGHT, 1)
         weighted = jacobian.swapaxes(-1, -2) * ((DEGREES + 1) * weight / spread)[..., None, :]
         normal = weighted @ jacobian + 1e-3 * np.eye(len(free))
         step = np.linalg.solve(normal, weighted @ late_m[..., None])[..., 0]

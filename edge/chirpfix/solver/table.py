@@ -104,9 +104,9 @@ class _Table:
                 r95_m = float(np.interp(0.95, inside[:, index], RADII_M))
                 yield RowFix(row, fits.position[index], r95_m, fits.clear[index])
             else:
-                yield self._weigh_hypotheses(row, sigma_m)
+                yield self._weigh_hypotheses(row, sigma_m, fits.clear[index, self._heard[row]])
 
-    def _weigh_hypotheses(self, row: int, sigma_m: float) -> RowFix:
+    def _weigh_hypotheses(self, row: int, sigma_m: float, hint: np.ndarray | None = None) -> RowFix:
         heard = self._heard[row]
         each = np.ones(heard.sum())
         ranges = Ranges(
@@ -119,6 +119,9 @@ class _Table:
             wild_per_m=WILD_PER_M,
         )
         starts = np.arange(len(self._priors.mean))
-        found, clear = Consensus.of(explore(ranges, self._priors, starts, self._volume, self._needed + 1)), heard.copy()
+        found, clear = (
+            Consensus.of(explore(ranges, self._priors, starts, self._volume, self._needed + 1, hint)),
+            heard.copy(),
+        )
         clear[heard] = found.p_clear > 0.5
         return RowFix(row, found.state[POSITION], found.r95_m(), clear)
