@@ -38,6 +38,8 @@ class Arrival(Message, frozen=True, kw_only=True):
     radial_mps: Annotated[float, Meta(ge=-20, le=20)]  # positive when the source moves away
     echoes_s: Annotated[list[Annotated[float, Meta(ge=0, le=1)]], Meta(max_length=MOST_ECHOES)] = []  # after `t`
     microphone: Literal[0, 1] = 0
+    belief: tuple[Probability, Probability] | None = None  # bounds on LOS at either microphone, with recent pings
+    kept: bool | None = None  # whether the dual-receiving rules keep this one of its ping's arrivals
     tdoa_s: float | None = None  # `t` minus `reference.t`
     reference: Reference | None = None  # the last speaker ping that this anchor heard before
     features: Annotated[dict[str, float], Meta(max_length=16)] = {}  # the nine channel features
@@ -60,7 +62,7 @@ class Fix(Message, frozen=True, kw_only=True):
     covariance: tuple[Vector, Vector, Vector]
 
 
-NoFixReason = Literal["too_few_anchors", "clocks_not_locked", "too_few_clear_paths", "ambiguous"]
+NoFixReason = Literal["too_few_anchors", "clocks_not_locked", "too_few_clear_paths", "ambiguous", "out_of_bounds"]
 
 
 class NoFix(Message, frozen=True, kw_only=True):

@@ -1,7 +1,13 @@
+import numpy as np
 import pytest
+from scipy.signal import oaconvolve
 
+from chirpfix.anchor.listener import Listener
+from chirpfix.los.classifier import LosClassifier
 from chirpfix.los.dual import LinkBelief, receive
 from chirpfix.messages import Arrival
+from chirpfix.site import Anchor, Site, Tag
+from chirpfix.sound.ping import ping_waveform
 
 
 def arrival(p_los=0.9, snr_db=30, t=1.0, microphone=0):
@@ -51,3 +57,34 @@ def test_a_plainly_blocked_ping_overrules_a_long_clear_past():
 def test_two_microphones_arrivals_count_as_one_ping():
     pair = arrival(0.98), arrival(0.02, t=1.0005, microphone=1)
     assert after(*pair).interval == pytest.approx(receive(pair).evidence.interval)
+
+
+def stereo_pings():
+    """Three pings, clear on the right. The left has a weak, late first path and then stronger echoes."""
+    rng = np.random.default_rng(0)
+    right, left = np.zeros((2, 2400))
+    right[0] = 1
+    left[20], left[[300, 450, 700, 1000]] = 0.15, 0.35
+    pings = np.tile(np.pad(ping_waveform(3, Site().signal.band_hz), 8400), 3) / 20
+    sound = np.column_stack([oaconvolve(pings, response) for response in (left, right)])
+    return (sound + rng.normal(0, 3e-4, sound.shape)).astype(np.float32)
+
+
+def hear(sound, frames):
+    site = Site(anchors={"door": Anchor(second_microphone=(0.2, 0, 0))}, tags={"badge": Tag(code=3)})
+    listener = Listener(site, "door", LosClassifier.load(), "e")
+    blocks = [sound[start : start + frames] for start in range(0, len(sound), frames)]
+    return [one for block in blocks for one in listener.hear(block)] + listener.finish()
+
+
+def test_an_anchor_believes_in_los_while_each_arrival_keeps_its_own_paths_probability():
+    arrivals = hear(stereo_pings(), 48_000)
+    assert sorted((one.microphone, one.los) for one in arrivals) == [(0, False)] * 3 + [(1, True)] * 3
+    assert all(one.kept and 0.5 < one.belief[0] < one.belief[1] for one in arrivals if one.microphone == 1)
+    assert not any(one.kept for one in arrivals if one.microphone == 0)
+
+
+def test_beliefs_do_not_depend_on_how_the_sound_is_cut():
+    whole, cut = ([(one.belief, one.kept) for one in hear(stereo_pings(), frames)] for frames in (10**6, 777))
+    assert len(whole) == 6
+    assert whole == cut

@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping
 import numpy as np
 
 from chirpfix.los.classifier import LosClassifier
+from chirpfix.los.dual import Beliefs
 from chirpfix.messages import ECHO_SPAN_S, MOST_ECHOES, Arrival, Reference
 from chirpfix.site import Site
 from chirpfix.sound.channel import Channel, Detection, strongest_echoes_s
@@ -68,6 +69,7 @@ class Listener:
         microphones = range(2 if settings and settings.second_microphone else 1)
         self._detectors = [Detector(site.signal.band_hz, sources, rate) for _ in microphones]
         self._ears = [Ear(anchor, microphone, epoch, sources, site.speakers, classifier) for microphone in microphones]
+        self._beliefs = Beliefs()
 
     def hear(self, block: np.ndarray) -> list[Arrival]:
         """`block` is (frames, channels), of any length, with full scale at 1. Spare channels are ignored."""
@@ -82,4 +84,4 @@ class Listener:
             for detection in detections:
                 self.latest_channel = detection.channel
                 arrivals.append(ear.arrival(detection))
-        return sorted(arrivals, key=lambda arrival: arrival.sent_t)
+        return self._beliefs.attach(sorted(arrivals, key=lambda arrival: arrival.sent_t))

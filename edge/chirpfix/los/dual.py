@@ -1,8 +1,12 @@
 """Dual receiving: what one anchor makes of a ping heard on two microphones, and of the pings before it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+
+from msgspec.structs import replace
 
 from chirpfix.los.evidence import Evidence
 from chirpfix.messages import Arrival
@@ -59,3 +63,24 @@ class LinkBelief:
         if self._ping and abs(age_s := arrival.t - self._ping[0].t) > SAME_PING_S:
             self._earlier, self._ping = faded(self.evidence, age_s), []
         self._ping.append(arrival)
+
+
+class Beliefs:
+    """Every source's `LinkBelief` at one anchor."""
+
+    def __init__(self) -> None:
+        self._links: defaultdict[str, LinkBelief] = defaultdict(LinkBelief)
+
+    def attach(self, arrivals: Sequence[Arrival]) -> list[Arrival]:
+        """Fills in `belief` and `kept`, for arrivals in order of `sent_t`. None waits for the other microphone."""
+        attached = []
+        for _, decided_together in groupby(arrivals, key=lambda arrival: arrival.sent_t):
+            together = list(decided_together)
+            for arrival in together:
+                self._links[arrival.source].add(arrival)
+            for arrival in together:
+                link = self._links[arrival.source]
+                belief, plausibility = link.evidence.interval
+                kept = link.reception.kept is arrival
+                attached.append(replace(arrival, belief=(round(belief, 3), round(plausibility, 3)), kept=kept))
+        return attached
