@@ -24,6 +24,7 @@ ADVICE: dict[NoFixReason, str] = {
     "too_few_anchors": "Too few placed anchors heard it. Add or survey anchors, or give the tag's height.",
     "clocks_not_locked": "Too few of the anchors that heard it are in step yet. If this lasts, check the speakers.",
     "too_few_clear_paths": "Too many paths were blocked. Uncover the tag, or add anchors.",
+    "out_of_bounds": "The paths fit only a place outside the bounds. Widen them, or check the anchors' positions.",
     "ambiguous": "The paths fit more than one place. Set the site's bounds or the tag's height, or spread the anchors.",
 }
 

@@ -19,7 +19,7 @@ from chirpfix.solver.volume import Volume
 CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model is trained on even numbers
 # What an anchor cannot see in its own timing: uneven air at each ping, and the devices' responses at every ping.
 PATH_SIGMA_M, DEVICE_SIGMA_M = 0.003, 0.0055
-RADIAL_SIGMA_MPS = 0.012
+RADIAL_SIGMA_MPS = 0.03  # mostly from merged echoes and a tag that sways, not from noise
 WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
 WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres
 WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
@@ -91,6 +91,8 @@ class Locator:
         )
         clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
         los = {arrival.anchor for arrival, is_clear in zip(heard, clear, strict=True) if is_clear}
+        if estimate.out_of_bounds:
+            return "out_of_bounds"
         coasted_too_long = len(los) < alone and time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1)
         if estimate.r95_m > WIDEST_R95_M or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
             return "too_few_clear_paths" if len(los) < alone else "ambiguous"

@@ -7,7 +7,7 @@ import numpy as np
 
 from chirpfix.solver.consensus import Consensus, explore
 from chirpfix.solver.multilateration import EMISSION, POSITION, STATE, TAG_CLOCK, VELOCITY, Hypotheses, Priors, Ranges
-from chirpfix.solver.volume import Volume
+from chirpfix.solver.volume import TYPED_PENALTY, Volume
 
 # Ways of moving: the density of random acceleration across and up, in m2/s3, and the odds of each.
 GAITS = np.array([[0.002, 0.001], [0.25, 0.05], [5.0, 0.5], [0.7, 0.05]])
@@ -21,6 +21,7 @@ TAG_CLOCK_MPS = 0.04  # 120 ppm
 TAG_CLOCK_WANDER = 1e-6  # m2/s3
 HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
 IN_DOUBT_M = 0.08
+LOST_OUTSIDE = 2.0  # nats of the volume's penalty
 SAME_PLACE_M = 0.04
 DOUBT_KEPT, MOST_DOUBT_KEPT_M = 0.8, 0.5  # of the last ping's r95
 TRACKED, UPWARD = slice(0, EMISSION), [2, 5]
@@ -33,6 +34,7 @@ class Estimate:
     r95_m: float
     p_clear: np.ndarray
     late_m: np.ndarray
+    out_of_bounds: bool
 
 
 def paths_needed(height_m: float | None) -> int:
@@ -125,6 +127,10 @@ class Track:
             consensus.state[TRACKED],
             covariance[TRACKED, TRACKED],
         )
+        # Under level anchors a track can follow the tag's mirror image, and only a fresh start finds the way back.
+        outside = float(self._volume.penalty(self.position, covariance.diagonal()[POSITION]))
+        if outside > LOST_OUTSIDE:
+            self.site_time_s = -np.inf
         by_prior = np.bincount(found.prior[consensus.likely], consensus.weights, len(GAITS))[: len(GAITS)] * bool(gaits)
         self._gait_odds = GAIT_MEMORY * by_prior + (1 - GAIT_MEMORY * by_prior.sum()) * GAIT_ODDS
         # A tag that stands behind the same obstacles repeats its evidence, which settles no doubt about the paths.
@@ -134,7 +140,12 @@ class Track:
         )
         self._clear = clear
         return Estimate(
-            consensus.state, covariance[POSITION, POSITION] + shared, self._r95_m, consensus.p_clear, found.late_m[best]
+            consensus.state,
+            covariance[POSITION, POSITION] + shared,
+            self._r95_m,
+            consensus.p_clear,
+            found.late_m[best],
+            outside >= TYPED_PENALTY,
         )
 
     def _predict(self, motion: np.ndarray, elapsed_s: float) -> Priors:
