@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint bench constraints
 
 demo: $(VENV)/.tools
 	$(BIN)/chirpfix demo
@@ -22,6 +22,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(VENV)/.tools
+	$(BIN)/chirpfix bench
+
+constraints: $(VENV)/.dev
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --quiet \
+		--no-header --no-annotate --output-file constraints.txt
+
 $(VENV)/.tools: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable '.[tools]'
@@ -30,3 +37,5 @@ $(VENV)/.tools: pyproject.toml constraints.txt
 $(VENV)/.dev: $(VENV)/.tools
 	$(INSTALL) --editable '.[tools,dev]'
 	touch $@
+
+include pi.mk
