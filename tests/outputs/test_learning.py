@@ -6,6 +6,7 @@ from dataclasses import replace as vary
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from msgspec.structs import replace
 
 import unlike_sites
@@ -18,6 +19,7 @@ from chirpfix.messages import Arrival
 from chirpfix.site import Signal
 from chirpfix.site.outputs import History
 from chirpfix.site_model import LARGEST_MODEL_MESSAGE_BYTES, ModelRequest, SiteModel
+from chirpfix_tools.cli import main
 from chirpfix_tools.demo.simulated_site import SimulatedSite, site_text
 from chirpfix_tools.simulator import arrivals, scenes
 from chirpfix_tools.site_learning.labels import labelled
@@ -100,12 +102,21 @@ def test_a_tag_that_stood_still_teaches_nothing(tmp_path, refusal):
 
 
 def test_a_model_must_be_clearly_better_and_cost_no_fixes():
-    good = Check(paths=900, errors_before=100, errors_after=50, fixes_before=200, fixes_after=200, beyond_chance=True)
+    good = Check(
+        paths=900,
+        errors_before=100,
+        errors_after=50,
+        fixes_before=200,
+        fixes_after=200,
+        beyond_chance=True,
+        as_balanced=True,
+    )
     assert good.objection is None
     for flaw in (
         {"errors_after": 95},
         {"errors_before": 0, "errors_after": 0},
         {"beyond_chance": False},
+        {"as_balanced": False},
         {"fixes_after": 180},
     ):
         assert vary(good, **flaw).objection
@@ -171,19 +182,29 @@ def test_an_anchor_refuses_a_damaged_model_and_keeps_listening(mosquitto, tmp_pa
     assert heard and (statuses[-1].model, statuses[-1].dropped) == ("shipped", {"unusable_model": 1})
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("make_site", [unlike_sites.shelves])
-def test_ten_minutes_of_walking_cuts_the_errors_by_a_third_on_a_later_walk(make_site, tmp_path, chirpfix):
-    scene, response = make_site(seed=2, seconds=600)
-    path = write_history(tmp_path, scene.site, unlike_sites.heard(scene, response, LosClassifier.load()))
-    (checked,) = chirpfix("learn", path, "--no-send", "-o", learnt := tmp_path / "learnt.onnx")
-    assert checked["better"], checked
+def errors_before_and_after_learning(make_site, folder, seed=2):
+    """Against the simulator's truth on a later walk, with the model that the anchors would be left with."""
+    scene, response = make_site(seed, seconds=600)
+    shipped, learnt = LosClassifier.load(), folder / "learnt.onnx"
+    path = write_history(folder, scene.site, unlike_sites.heard(scene, response, shipped))
+    said = CliRunner().invoke(main, ["learn", str(path), "--no-send", "-o", str(learnt)], catch_exceptions=False).output
     later = unlike_sites.later_walk(scene, seconds=240)
-    heard, clear = zip(
-        *unlike_sites.with_truth(later, unlike_sites.heard(later, response, LosClassifier.load())), strict=True
-    )
-    before, after = (
-        np.mean((LosClassifier.load(model).model.run(feature_rows(heard)) >= 0.5) != clear) for model in (None, learnt)
-    )
-    print(f"{make_site.__name__}: {before:.1%} wrong before and {after:.1%} after, of {len(heard)} paths")
+    heard, clear = zip(*unlike_sites.with_truth(later, unlike_sites.heard(later, response, shipped)), strict=True)
+    in_use = LosClassifier.load(learnt) if learnt.exists() else shipped
+    before, after = (np.mean((c.model.run(feature_rows(heard)) >= 0.5) != clear) for c in (shipped, in_use))
+    print(f"{make_site.__name__}: {before:.1%} wrong before and {after:.1%} after, of {len(heard)} paths. {said}")
+    return before, after
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 3])
+def test_ten_minutes_of_walking_cuts_the_errors_by_a_third_where_the_shipped_model_is_misled(seed, tmp_path):
+    before, after = errors_before_and_after_learning(unlike_sites.shelves, tmp_path, seed)
     assert after < before * 2 / 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make_site", [unlike_sites.workshop, unlike_sites.studio, unlike_sites.office])
+def test_learning_leaves_no_site_worse_off(make_site, tmp_path):
+    before, after = errors_before_and_after_learning(make_site, tmp_path)
+    assert after <= before

@@ -21,7 +21,7 @@ SPELL_S = 10.0  # arrivals this close in time share a pose and a blocker, so the
 PLACE_M = 0.5
 MOST_PER_PLACE = 12  # of one anchor and label, so that a tag left on a desk does not outweigh the walking
 FEWEST_PLACES = 15
-FEWEST_OF_EACH = 80  # clear and blocked paths, in the whole history
+FEWEST_OF_EACH = 40  # clear and blocked paths; enough to try, since the check has the last word
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from chirpfix.los.model import Model
 from chirpfix.site_model import SiteModel
 from chirpfix_tools.learning.export import export
 from chirpfix_tools.learning.methods import fit
+from chirpfix_tools.learning.validation import score
 from chirpfix_tools.site_learning.labels import Heard, fixes_from
 from chirpfix_tools.site_learning.lessons import Lessons, feature_rows, has_features
 
@@ -33,11 +34,14 @@ class Check:
     fixes_before: int
     fixes_after: int
     beyond_chance: bool
+    as_balanced: bool  # no worse with clear and blocked paths counting equally, though most paths are clear
 
     @property
     def objection(self) -> str | None:
         if self.errors_after >= (1 - LEAST_CUT) * self.errors_before:
             return f"it does not cut the errors by {LEAST_CUT:.0%}"
+        if not self.as_balanced:
+            return "it gains only by calling more paths clear"
         if not self.beyond_chance:
             return "its gain may be chance, and a longer walk would tell"
         return "it gives fewer fixes" if self.fixes_after < FIXES_KEPT * self.fixes_before else None
@@ -53,13 +57,16 @@ def train(lessons: Lessons, seed: int) -> SiteModel:
 
 def check(lessons: Lessons, in_use: SiteModel, new: SiteModel) -> Check:
     later, models = lessons.later, [_as_an_anchor_would(in_use), _as_an_anchor_would(new)]
-    before, after = ((model.run(later.features) >= 0.5) != later.los for model in models)
+    verdicts = [model.run(later.features) for model in models]
+    before, after = ((p_los >= 0.5) != later.los for p_los in verdicts)
     gains = np.bincount(np.unique(later.groups, return_inverse=True)[1], before.astype(int) - after)
     beyond_chance = len(gains) > 2 and gains.mean() > STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
     fixes_before, fixes_after = (
         sum(len(fixes_from(site, _judged_by(model, heard))) for site, heard in lessons.later_heard) for model in models
     )
-    return Check(len(later), int(before.sum()), int(after.sum()), fixes_before, fixes_after, bool(beyond_chance))
+    as_balanced = score(later.los, verdicts[1]).balanced_accuracy >= score(later.los, verdicts[0]).balanced_accuracy
+    errors = int(before.sum()), int(after.sum())
+    return Check(len(later), *errors, fixes_before, fixes_after, bool(beyond_chance), as_balanced)
 
 
 def _as_an_anchor_would(model: SiteModel) -> Model:
