@@ -1,5 +1,7 @@
 """Reads a channel's first path from its spectrum, whatever sound it was measured with."""
 
+from functools import cache
+
 import numpy as np
 
 from chirpfix.sound.arrays import peaks_above, power, turn
@@ -8,18 +10,36 @@ from chirpfix.sound.leading_edge import SAMPLED_CELLS, leading_edge
 from chirpfix.sound.ping import Sweep
 
 PATH_OVER_NOISE = 14  # in power; noise ahead of the first path reaches this once in several thousand pings
-FAINTEST_SHARE = 0.008  # of the strongest path's power; well above the taper's side lobes
-LOBES = ((2.5, 0.12), (4.5, 0.025))  # within this many cells ahead of a path, a loudspeaker's ripple puts this share
+# Shares are whole thousandths and are cross-multiplied, so that the integer path makes these very comparisons.
+FAINTEST_PER_MILLE = 8  # of the strongest path's power; well above the taper's side lobes
+LOBES = ((2.5, 120), (4.5, 25))  # within this many cells ahead of a path, a loudspeaker's ripple puts this per mille
 TAPER = 4.0  # Kaiser's beta
+
+Lobes = tuple[tuple[int, int], ...]
+
+
+@cache
+def lobes_in_samples(cell: float) -> Lobes:
+    return tuple((round(cells * cell) + 1, per_mille) for cells, per_mille in LOBES)
 
 
 def first_peak(response: np.ndarray, noise: np.ndarray | float, strongest: float, cell: float) -> int | None:
-    """The earliest peak of a power response that is neither noise nor a side lobe. `cell` is in samples."""
-    for peak in peaks_above(response, np.maximum(PATH_OVER_NOISE * noise, FAINTEST_SHARE * strongest)).tolist():
+    """`earliest_path`, for a `cell` of so many samples."""
+    return earliest_path(response, noise, strongest, lobes_in_samples(cell))
+
+
+def earliest_path(response: np.ndarray, noise: np.ndarray | float, strongest: float, lobes: Lobes) -> int | None:
+    """The earliest peak of a power response that is neither noise nor a side lobe."""
+    for peak in possible_paths(response, PATH_OVER_NOISE * noise, strongest).tolist():
         ahead = response[peak:]
-        if all(ahead[0] > share * ahead[: round(cells * cell) + 1].max() for cells, share in LOBES):
+        if all(1000 * ahead[0] > per_mille * ahead[:length].max() for length, per_mille in lobes):
             return peak
     return None
+
+
+def possible_paths(response: np.ndarray, least: np.ndarray | float, strongest: float) -> np.ndarray:
+    peaks = peaks_above(response, least)
+    return peaks[1000 * response[peaks] > FAINTEST_PER_MILLE * strongest]
 
 
 class Band:
@@ -33,9 +53,10 @@ class Band:
         self.inside = (np.abs(across) <= 1).astype(np.float32)
         taper = np.i0(TAPER * np.sqrt(np.clip(1 - across**2, 0, 1))) * self.inside
         self.taper = (taper / taper.mean()).astype(np.float32)  # a path of gain 1 keeps a peak of 1
-        self._taper_loss = float(np.mean(self.taper**2) * self.inside.mean())
-        self._bins = self.inside.nonzero()[0]
-        self._to_cells = turn(SAMPLED_CELLS[:, None] * across[self._bins] / 2) / len(self._bins)
+        self.taper_loss = float(np.mean(self.taper**2) * self.inside.mean())
+        self.bins = self.inside.nonzero()[0]
+        self.cell_cycles = SAMPLED_CELLS[:, None] * across[self.bins] / 2
+        self._to_cells = turn(self.cell_cycles) / len(self.bins)
         self.channel_steps = np.arange(-round(BEFORE_S * rate), round(AFTER_S * rate))
 
     def advance(self, samples: float) -> np.ndarray:
@@ -47,7 +68,7 @@ class Band:
 
         `noise` is the power of the tapered response where there is no path.
         """
-        cells, sigma = leading_edge(self._to_cells @ centred[self._bins], noise / self._taper_loss)
+        cells, sigma = leading_edge(self._to_cells @ centred[self.bins], noise / self.taper_loss)
         return cells * self.cell, sigma / self._width_hz
 
     def power_around(self, centred: np.ndarray) -> np.ndarray:

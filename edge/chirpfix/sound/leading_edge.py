@@ -5,6 +5,7 @@ around the peak. Each pairing of a first-path time with a gap to the next echo p
 The answer is the mean of the times, weighted by likelihood, and their spread is its uncertainty.
 """
 
+from bisect import bisect
 from functools import cache
 
 import numpy as np
@@ -16,27 +17,32 @@ ECHO_POWER = 0.5  # over the first path's
 TAIL_POWER = 0.03  # per cell after that echo
 # The spread of the devices' response across the band, by power of frequency. Imaginary terms are phase.
 DEVICE_RESPONSE = ((1, 0.4), (2, 0.35), (3, 0.3), (4, 0.25), (2, 0.25j), (3, 0.08j), (4, 0.1j))
-SNR_STEP_DB = 4
-SNR_RANGE_DB = (8, 32)  # above this, the devices' own phase response is the limit
+SNRS_DB = range(8, 33, 4)  # above these, the devices' own phase response is the limit
+SNR_BITS = 16
+SNR_EDGES = [round(10 ** ((snr_db + SNRS_DB.step / 2) / 10) * 2**SNR_BITS) for snr_db in SNRS_DB[:-1]]
+GRID_VARIANCE = (TIMES[1] - TIMES[0]) ** 2 / 12
+
+
+def nearest_snr_db(snr: float) -> int:
+    """Which of SNRS_DB to assume, for a ratio of powers times 2**SNR_BITS."""
+    return SNRS_DB[bisect(SNR_EDGES, snr)]
 
 
 def leading_edge(samples: np.ndarray, noise_power: float) -> tuple[float, float]:
     """The first path's time from the middle of `samples`, and its standard deviation, in cells."""
     peak = complex(samples[len(samples) // 2])
-    snr_db = 10 * np.log10(max(abs(peak) ** 2 / noise_power, 1))
-    step = round(min(max(snr_db, SNR_RANGE_DB[0]), SNR_RANGE_DB[1]) / SNR_STEP_DB)
-    whiteners, log_odds = _hypotheses(step * SNR_STEP_DB)
+    whiteners, log_odds = hypotheses(nearest_snr_db(abs(peak) ** 2 / noise_power * 2**SNR_BITS))
     scaled = (samples / (peak or 1)).astype(np.complex64).view(np.float32)
     white = (whiteners @ scaled).reshape(len(log_odds), -1)
     log_odds = log_odds - np.einsum("ij,ij->i", white, white) / 2
     weights = np.exp(log_odds - log_odds.max()).reshape(len(TIMES), -1).sum(axis=1)
     weights /= weights.sum()
     mean = float(weights @ TIMES)
-    return mean, float(np.sqrt(weights @ (TIMES - mean) ** 2 + (TIMES[1] - TIMES[0]) ** 2 / 12))
+    return mean, float(np.sqrt(weights @ (TIMES - mean) ** 2 + GRID_VARIANCE))
 
 
 @cache
-def _hypotheses(snr_db: int) -> tuple[np.ndarray, np.ndarray]:
+def hypotheses(snr_db: int) -> tuple[np.ndarray, np.ndarray]:
     """Whitening matrices, stacked, for samples scaled to a real peak of 1; and each one's log prior and volume."""
     covariances = _path_covariances() + np.eye(2 * len(SAMPLED_CELLS)) / (2 * 10 ** (snr_db / 10))
     roots = np.linalg.cholesky(covariances)
