@@ -22,6 +22,7 @@ UNITS = ("chirpfix-hub.service", "chirpfix-anchor.service")
 BROKER = "mosquitto.service"
 WORKING = re.compile(r": (listening|locked|running)$")  # how a service's status ends when all is well
 WATCH_S = float(os.environ.get("CHIRPFIX_WATCH_S", 40))  # longer than the units' watchdog, so that a hang shows
+GRACE_S = 2 * WATCH_S  # so that a moment without Wi-Fi is not taken for a bad build
 ROLLED_BACK = 3
 
 
@@ -135,14 +136,19 @@ def restart(services: list[str], running: list[str]) -> None:
 
 def watch(services: list[str], were_working: list[str]) -> None:
     """A service must stay up. It must also work if it did before, so a fault that was already there blocks nothing."""
-    started = {unit: unit_state(unit) for unit in services}
+    started = {unit: unit_state(unit)["MainPID"] for unit in services}
     time.sleep(WATCH_S)
-    for unit, first in started.items():
-        now = unit_state(unit)
-        if now["ActiveState"] != "active" or now["MainPID"] != first["MainPID"]:
-            raise Failure(f"{unit} did not stay up: {last_words(unit)}")
-        if unit in were_working and not WORKING.search(now["StatusText"]):
-            raise Failure(f"{unit} worked before, and now says: {now['StatusText']}")
+    deadline_s = time.monotonic() + GRACE_S
+    for unit, process in started.items():
+        while True:
+            now = unit_state(unit)
+            if now["ActiveState"] != "active" or now["MainPID"] != process:
+                raise Failure(f"{unit} did not stay up: {last_words(unit)}")
+            if unit not in were_working or WORKING.search(now["StatusText"]):
+                break
+            if time.monotonic() >= deadline_s:
+                raise Failure(f"{unit} worked before, and now says: {now['StatusText']}")
+            time.sleep(1)
 
 
 def unit_state(unit: str) -> dict[str, str]:

@@ -145,7 +145,9 @@ def test_install_update_and_rollback_work_over_real_ssh(chirpfix, site_file, tmp
         pi.start_enabled_services()
 
         chirpfix("provision", site_file, "--replace", "subscriber")
-        assert (good := update("--keep-version"))["result"] == "updated"
+        good = update("--keep-version")
+        assert good["result"] == "updated", good["detail"]
         bad = update("--bundle", broken_bundle(release, tmp_path / "broken"))
         assert (bad["result"], bad["build"]) == ("rolled back", good["build"])
+        assert "chirpfix-anchor.service did not start" in bad["detail"]
         assert_the_badge_is_heard(site_file)
