@@ -11,11 +11,10 @@ from chirpfix.messages import Arrival
 from chirpfix.offline import as_received, check_channels, listen
 from chirpfix.site import Site
 from chirpfix.sound.baseband import check_rate
+from chirpfix.sound.detector import BLOCK_S
 from chirpfix.sound.ping import PING_S, Sweep
 from chirpfix_tools.output import progress, say
 from chirpfix_tools.recordings import SUFFIXES, Recording
-
-BLOCK_S = 2.0
 
 
 def open_for(path: Path, highest_hz: float, shortest_s: float = PING_S) -> Recording:

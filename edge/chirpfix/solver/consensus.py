@@ -11,8 +11,10 @@ from chirpfix.solver.paths import blocked_density, normal_density, normal_share_
 from chirpfix.solver.volume import Volume
 
 PLAIN_DOUBT = 0.04  # that any verdict is wrong; under the 5 % that r95 leaves out
-MOST_SUBSETS = 15  # at first; the search then climbs from the best of them
-MOST_CLIMBS = 4
+WORTH_TRYING = 0.004
+SEVERAL_LATE = 4.5  # paths that seem wrong at once; one late path that hides among them seldom spoils more
+MOST_SUBSETS = 15
+MOST_CLIMBS = 6
 SAME_PLACE_M = 0.25
 NEGLIGIBLE = 1e-4
 RADII_M = np.geomspace(0.002, 50, 96)
@@ -21,48 +23,53 @@ RADII_M = np.geomspace(0.002, 50, 96)
 def explore(
     ranges: Ranges, priors: Priors, rows: np.ndarray, volume: Volume, plenty: int, hint: np.ndarray | None = None
 ) -> Hypotheses:
-    """Fits the anchors' own verdicts, then the likeliest changes to them, then climbs while that finds better.
+    """Fits the anchors' own verdicts, then changes those that the best fit leaves in doubt, until none is new.
 
-    It stops at the first if that leaves no doubt, which takes `plenty` clear paths. `hint` is a further set to try.
+    Where that leaves fewer than `plenty` clear paths, the search is widened. `hint` is a further set to try first.
     """
     n, tagged = len(ranges.p_los), ranges.p_los >= 0.5
     tagged[ranges.p_los.argmax()] = True
-    first = tagged[None] if hint is None or np.array_equal(hint, tagged) or not hint.any() else np.array([tagged, hint])
-    found = fit(ranges, priors, rows, first, volume)
-    if _is_plain(ranges, found, plenty):
-        return found
-    flips, tried = _flips(n), {bytes(n), *(subset.tobytes() for subset in first)}
-    cost = flips @ np.abs(np.log(ranges.p_los / (1 - ranges.p_los)))
-    cost[:n] = -1
-    subsets = flips[cost.argsort(kind="stable")[: max(MOST_SUBSETS, n)]] ^ tagged
-    for _ in range(MOST_CLIMBS):
-        # Several late paths at once hide from single changes, but not from leaving out the latest few.
-        lateness = found.late_m[found.log_odds.argmax()].argsort().argsort()
-        earliest = lateness < np.arange(min(plenty, n), n)[:, None]
-        news = {subset.tobytes(): subset for subset in [*subsets, *earliest]}
-        if not (untried := [subset for key, subset in news.items() if key not in tried]):
-            break
-        found += fit(ranges, priors, rows, np.array(untried), volume)
-        if _is_plain(ranges, found, plenty):
-            break
+    tried = {bytes(n)}
+
+    def untried(*subsets: np.ndarray) -> np.ndarray:
+        news = {key: subset for subset in subsets if (key := subset.tobytes()) not in tried}
         tried.update(news)
-        subsets = flips[:n] ^ found.clear[found.log_odds.argmax()]
+        return np.array(list(news.values()))
+
+    found, widened = fit(ranges, priors, rows, untried(tagged, tagged if hint is None else hint), volume), False
+    for _ in range(MOST_CLIMBS):
+        best = found.log_odds.argmax()
+        clear, doubt = found.clear[best], _doubts(ranges, found, best)
+        enough = clear.sum() >= plenty
+        if enough and doubt.sum() < PLAIN_DOUBT:
+            break
+        subsets = untried(*_flips(n)[:n][doubt > WORTH_TRYING] ^ clear)
+        if not widened and (not (enough or len(subsets)) or doubt[clear].sum() > SEVERAL_LATE):
+            subsets, widened = np.array([*subsets, *untried(*_wider(ranges, tagged, found.late_m[best], plenty))]), True
+        if not len(subsets):
+            break
+        found += fit(ranges, priors, rows, subsets, volume)
     return found
 
 
-def _is_plain(ranges: Ranges, found: Hypotheses, plenty: int) -> bool:
-    """Whether the best hypothesis has enough clear paths, and the others bear out its verdict on each path."""
-    best = found.log_odds.argmax()
-    clear, jacobian, variance = found.clear[best], found.jacobian[best], ranges.sigma_m**2
-    if clear.sum() < plenty:
-        return False
-    # Each path against what the others predict for it.
-    share = ((jacobian @ found.covariance[best]) * jacobian).sum(axis=1) / variance
-    unexplained = np.where(clear, (1 - share).clip(min=1e-6), 1)
-    late_m, sigma_m = found.late_m[best] / unexplained, np.sqrt(variance * np.where(clear, 1 / unexplained, 1 + share))
+def _doubts(ranges: Ranges, found: Hypotheses, row: np.intp) -> np.ndarray:
+    """Per path: the chance that this hypothesis is wrong about it, by what the other paths predict for it."""
+    clear, jacobian, variance = found.clear[row], found.jacobian[row], ranges.sigma_m**2
+    share = ((jacobian @ found.covariance[row]) * jacobian).sum(axis=1) / variance
+    unexplained = np.maximum(1 - share * clear, 1e-6)
+    late_m, sigma_m = found.late_m[row] / unexplained, np.sqrt(variance * (1 / unexplained + share * ~clear))
     if_clear = ranges.p_los * normal_density(late_m, sigma_m)
     if_blocked = (1 - ranges.p_los) * blocked_density(late_m, sigma_m, ranges.wild_per_m)
-    return bool((np.where(clear, if_blocked, if_clear) / (if_clear + if_blocked)).sum() < PLAIN_DOUBT)
+    return np.where(clear, if_blocked, if_clear) / (if_clear + if_blocked)
+
+
+def _wider(ranges: Ranges, tagged: np.ndarray, late_m: np.ndarray, plenty: int) -> np.ndarray:
+    """The likeliest changes to the anchors' verdicts, and the earliest paths alone, since late ones hide each other."""
+    n, flips = len(tagged), _flips(len(tagged))
+    cost = flips @ np.abs(np.log(ranges.p_los / (1 - ranges.p_los)))
+    cost[:n] = -1
+    earliest = late_m.argsort().argsort() < np.arange(min(plenty, n), n)[:, None]
+    return np.concatenate([flips[cost.argsort(kind="stable")[: max(MOST_SUBSETS, n)]] ^ tagged, earliest])
 
 
 @cache

@@ -13,7 +13,7 @@ from chirpfix.solver.volume import Volume
 
 POSITION, VELOCITY, TAG_CLOCK, EMISSION = slice(0, 3), slice(3, 6), 6, 7
 STATE = 8
-SETTLED_M = 0.03  # a step this short leaves an error of a fraction of a millimetre
+SETTLED_M = 0.06  # a step this short leaves an error of under a millimetre
 LONGEST_STEP_M = 2.0
 MOST_STEPS = 8
 HOPELESS = 25.0  # nats behind the best; such a hypothesis need not settle
@@ -62,38 +62,41 @@ class Hypotheses:
 def fit(ranges: Ranges, priors: Priors, rows: np.ndarray, subsets: np.ndarray, volume: Volume) -> Hypotheses:
     """Gauss-Newton for every pairing of the priors in `rows` with the sets of clear paths in `subsets`."""
     n = len(ranges.range_m)
-    prior, clear = rows.repeat(len(subsets)), np.tile(subsets, (len(rows), 1))
+    prior, clear = rows.repeat(len(subsets)), np.concatenate([subsets] * len(rows))
     state, mean, information = priors.start[prior], priors.mean[prior], priors.information[prior]
     sigma = np.concatenate([ranges.sigma_m, ranges.sigma_mps])
-    weights = np.tile(clear, 2) / sigma**2
+    weights = np.concatenate([clear, clear], axis=1) / sigma**2
     measured = np.concatenate([ranges.range_m, ranges.radial_mps])
     jacobian = np.zeros((len(prior), 2 * n, STATE))
     jacobian[:, :n, EMISSION] = jacobian[:, n:, TAG_CLOCK] = 1
+    residual = measured - _predict(ranges.microphones, state, jacobian)
     for _ in range(MOST_STEPS):
-        residual = measured - _predict(ranges.microphones, state, jacobian)
         weighted = jacobian.transpose(0, 2, 1) * weights[:, None]
         normal = information + weighted @ jacobian
-        pull = information @ (mean - state)[..., None]
-        gradient = weighted @ residual[..., None] + pull
-        step = np.linalg.solve(normal, gradient)[..., 0]
-        misfit = (weights * residual**2).sum(axis=1) + ((mean - state) * pull[..., 0] - gradient[..., 0] * step).sum(1)
+        covariance = np.linalg.inv(normal)
+        step = (covariance @ (weighted @ residual[..., None] + information @ (mean - state)[..., None]))[..., 0]
         moved_m = np.sqrt((step[:, POSITION] ** 2).sum(axis=1))
-        step *= (LONGEST_STEP_M / moved_m.clip(min=LONGEST_STEP_M))[:, None]
+        if (farthest_m := moved_m.max()) > LONGEST_STEP_M:
+            step *= LONGEST_STEP_M / np.maximum(moved_m, LONGEST_STEP_M)[:, None]
         state = state + step
+        foreseen = residual - (jacobian @ step[..., None])[..., 0]
+        away = (state - mean)[:, None]
+        strain = (away @ information @ away.transpose(0, 2, 1))[:, 0, 0]
+        misfit = (weights * foreseen**2).sum(axis=1) + strain
+        if farthest_m < SETTLED_M:
+            residual = foreseen
+            break
+        residual = measured - _predict(ranges.microphones, state, jacobian)
         if moved_m[misfit < misfit.min() + 2 * HOPELESS].max() < SETTLED_M:
             break
-    covariance = np.linalg.inv(normal)
-    # Where the search has not settled, the misfit that it foresaw may not be there.
-    residual = measured - _predict(ranges.microphones, state, jacobian)
-    away = state - mean
-    misfit = (weights * residual**2).sum(axis=1) + (away[:, None] @ information @ away[..., None])[:, 0, 0]
+    misfit = (weights * residual**2).sum(axis=1) + strain
     spread = np.sqrt(((jacobian @ covariance) * jacobian).sum(axis=2) + sigma**2)
     if_clear = ranges.p_los / (2 * np.pi * ranges.sigma_m * ranges.sigma_mps)
     if_blocked = (1 - ranges.p_los) * blocked_density(residual[:, :n], spread[:, :n], ranges.wild_per_m)
     if_blocked *= _blocked_doppler_density(ranges, state, residual[:, n:], spread[:, n:])
     log_odds = priors.log_weight[prior] - 0.5 * (misfit + np.linalg.slogdet(normal)[1])
     log_odds += np.log(np.where(clear, if_clear, if_blocked)).sum(axis=1)
-    log_odds -= volume.penalty(state[:, POSITION], np.einsum("hii->hi", covariance)[:, POSITION])
+    log_odds -= volume.penalty(state[:, POSITION], covariance.diagonal(axis1=1, axis2=2)[:, POSITION])
     return Hypotheses(prior, clear, state, covariance, jacobian[:, :n], residual[:, :n], log_odds)
 
 
@@ -101,7 +104,7 @@ def _predict(microphones: np.ndarray, state: np.ndarray, jacobian: np.ndarray) -
     """Ranges, then radial speeds, (h, 2n). Fills in their derivatives."""
     n, velocity = len(microphones), state[:, None, VELOCITY]
     rays = state[:, None, POSITION] - microphones
-    length_m = np.sqrt(np.einsum("hni,hni->hn", rays, rays) + 1e-6)
+    length_m = np.sqrt(np.vecdot(rays, rays) + 1e-6)
     jacobian[:, :n, POSITION] = jacobian[:, n:, VELOCITY] = outward = rays / length_m[..., None]
     radial_mps = (outward @ velocity.transpose(0, 2, 1))[..., 0]
     jacobian[:, n:, POSITION] = (velocity - outward * radial_mps[..., None]) / length_m[..., None]

@@ -23,8 +23,8 @@ def normal_share_below(z: np.ndarray) -> np.ndarray:
 
 def blocked_density(late_m: np.ndarray, sigma_m: np.ndarray | float, wild_per_m: np.ndarray | float) -> np.ndarray:
     """How likely a path that is not clear seems `late_m` late, when the direct length is known to `sigma_m`."""
-    excess_m, density = late_m.clip(min=0), np.zeros_like(late_m)
+    excess_m, blur_m2, density = np.maximum(late_m, 0), np.pi / 2 * sigma_m**2, 0.0
     for share, mean_m in LATE_SHARES_AND_MEANS_M:
-        blurred_m = np.sqrt(mean_m**2 + np.pi / 2 * sigma_m**2)
-        density += share / blurred_m * np.exp(-excess_m / blurred_m)
+        per_m = (mean_m**2 + blur_m2) ** -0.5
+        density = density + share * per_m * np.exp(-excess_m * per_m)
     return density * normal_share_below(late_m / sigma_m) + wild_per_m

@@ -43,8 +43,8 @@ class Volume:
         return (self.high - self.low) * 0.4 + self.softness_m
 
     def penalty(self, positions: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        outside_m = np.maximum(self.low - positions, positions - self.high).clip(min=0)
-        return (0.5 * outside_m**2 / (self.softness_m**2 + variances)).sum(axis=-1).clip(max=self.worst_penalty)
+        outside_m = np.maximum(np.maximum(self.low - positions, positions - self.high), 0)
+        return np.minimum(0.5 * (outside_m**2 / (self.softness_m**2 + variances)).sum(axis=-1), self.worst_penalty)
 
 
 def _starts(anchors: np.ndarray, centre: np.ndarray) -> np.ndarray:

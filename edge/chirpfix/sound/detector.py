@@ -27,7 +27,7 @@ MOST_SEARCHES = 8  # per hop, which bounds the work that any sound can cause
 NEAR_FIRST_S = 0.004  # an echo this close, if it is left unfitted, can mask the first path
 ECHO_SPREAD_S = 0.05
 CLEAN_SNR_DB = 27  # a first path this clear does not wait for an overlapping ping to be cancelled
-BLOCK_S = 2.0  # longer input is worked through in pieces, which keeps memory constant
+BLOCK_S = 2.4  # longer input is cut up, to keep memory constant; this length fills the FFT's SIMD lanes evenly
 FLUSH_S = 2 * PING_S + 4 * HOP_S
 
 

@@ -1,0 +1,1 @@
+"""Speed beside the fastest alternatives, and accuracy on simulated scenes."""
