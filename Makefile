@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-slow lint bench constraints
+.PHONY: demo test test-slow lint bench constraints schemas
 
 demo: $(VENV)/.tools
 	$(BIN)/chirpfix demo
@@ -24,6 +24,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.tools
 	$(BIN)/chirpfix bench
+
+schemas: $(VENV)/.tools
+	$(BIN)/python -m chirpfix_tools.schemas docs/schemas
 
 constraints: $(VENV)/.dev
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --quiet \
