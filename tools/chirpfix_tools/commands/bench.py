@@ -5,6 +5,7 @@ from dataclasses import asdict
 import click
 
 from chirpfix_tools.bench import accuracy, commands, fixes, sound
+from chirpfix_tools.bench.timing import Figure
 from chirpfix_tools.output import print_rows, progress
 
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=1, show_default=True)
@@ -19,7 +20,7 @@ def command(context: click.Context, seed: int) -> None:
     if context.invoked_subcommand:
         return
     parts = [sound.figures, fixes.figures, lambda _: [commands.help_figure()]]
-    figures = []
+    figures: list[Figure] = []
     with progress("Timing", len(parts)) as advance:
         for part in parts:
             figures += part(seed)
