@@ -4,6 +4,7 @@ import logging
 import secrets
 import time
 from collections import Counter
+from collections.abc import Callable
 from copy import copy
 
 from chirpfix.anchor.audio import AudioSource, Block, Player
@@ -50,12 +51,14 @@ class AnchorService:
         classifier: LosClassifier,
         player: Player | None = None,
         panel: Panel | None = None,
+        radio_problem: Callable[[], str | None] = lambda: None,
     ) -> None:
         self.name, self.link = name, link
         self.site: Site | None = None
         self._source, self._player, self._own_classifier = source, player, classifier
         self._classifier, self._model_name = copy(classifier), SHIPPED  # a copy, so that its model can be swapped
         self._panel = panel or Panel(None)
+        self._radio_problem = radio_problem  # reported, but no fault, since sound goes on without Bluetooth
         self._listener: Listener | None = None
         self._recorder: Recorder | None = None
         self._site_problem: str | None = None
@@ -89,7 +92,7 @@ class AnchorService:
     @property
     def summary(self) -> str:
         waiting = "waiting for the site file from the hub" if self.site is None else None
-        detail = self.problem or self.link.problem or waiting
+        detail = self.problem or self.link.problem or waiting or self._radio_problem()
         return f'anchor "{self.name}": {self.state}' + (f": {detail}" if detail else "")
 
     def step(self) -> bool:
@@ -209,7 +212,7 @@ class AnchorService:
         status = AnchorStatus(
             software=SOFTWARE,
             state=state,
-            problem=self.problem,
+            problem=self.problem or self._radio_problem(),
             level_dbfs=level_dbfs,
             noise_dbfs=noise_dbfs,
             overruns=self._overruns,

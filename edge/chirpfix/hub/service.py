@@ -70,6 +70,11 @@ class Hub:
             self.site_file.remember_muted(muted)
             self._set_silence(muted)
 
+    def publish_fix(self, fix: LiveFix) -> None:
+        """To the tag's topic and to every output, whatever the fix's source."""
+        self.link.publish(self.link.topics.tag(fix.tag, "fix"), fix)
+        self._tell(lambda output: output.on_fix(fix))
+
     def restart_solving(self) -> None:
         """Forgets the clocks and tracks, as a restart would, and takes up the site file's site."""
         self._solving.solve(Site(), [])
@@ -145,9 +150,7 @@ class Hub:
     def _publish(self, result: Fix | NoFix, age_s: float) -> None:
         unix_time_s = round(self.wall_clock() - age_s, 4)
         if isinstance(result, Fix):
-            fix = LiveFix(**asdict(result), unix_time_s=unix_time_s, age_s=round(age_s, 4))
-            self.link.publish(self.link.topics.tag(fix.tag, "fix"), fix)
-            self._tell(lambda output: output.on_fix(fix))
+            self.publish_fix(LiveFix(**asdict(result), unix_time_s=unix_time_s, age_s=round(age_s, 4)))
         else:
             no_fix = LiveNoFix(**asdict(result), unix_time_s=unix_time_s)
             self.link.publish(self.link.topics.tag(no_fix.tag, "status"), no_fix)
