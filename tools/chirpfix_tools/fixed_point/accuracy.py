@@ -66,10 +66,10 @@ def _hear(scene: Scene, level: str, sound: np.ndarray) -> Iterator[Heard]:
         code = scene.site.source(ping.source).code
         moving = not isinstance(scene.sources[ping.source].motion, Standing)
         overlapped = any(0 < abs(other.t_s - ping.t_s) < PING_S for other in scene.emissions)
-        ways = {"paired": [_nearest(detections, code, truth.t) for detections in paired]}
+        ways = {"paired": [nearest(detections, code, truth.t) for detections in paired]}
         if not moving:
             ways["template"] = _by_template(band_hz, code, sound, truth.t)
-        by_full = _nearest(full, code, truth.t)
+        by_full = nearest(full, code, truth.t)
         for name, (integer, same_samples, unrounded) in ways.items():
             yield Heard(name, level, truth.t, moving, overlapped, integer, same_samples, unrounded, by_full)
 
@@ -80,7 +80,7 @@ def _by_template(band_hz: tuple[float, float], code: int, sound: np.ndarray, t_s
     first = max(round((t_s - SAME_PING_S) * SAMPLE_RATE), 0)
     part = sound[first : first + round((PING_S + 2 * SAME_PING_S) * SAMPLE_RATE)]
     ways = _three_ways(lambda sums: PlainDetector(template, SAMPLE_RATE, sweep, SAMPLE_RATE, sums), part)
-    return [_nearest([replace(d, t_s=d.t_s + first / SAMPLE_RATE) for d in found], 0, t_s) for found in ways]
+    return [nearest([replace(d, t_s=d.t_s + first / SAMPLE_RATE) for d in found], 0, t_s) for found in ways]
 
 
 def _three_ways(make: Callable[[IntegerArithmetic | None], Receiver], sound: np.ndarray) -> list[list[ReadDetection]]:
@@ -89,7 +89,7 @@ def _three_ways(make: Callable[[IntegerArithmetic | None], Receiver], sound: np.
     return [receiver.hear(samples) + receiver.finish() for receiver, samples in ways]
 
 
-def _nearest(detections: Sequence[Found], code: int, t_s: float) -> Found | None:
+def nearest(detections: Sequence[Found], code: int, t_s: float) -> Found | None:
     near = [d for d in detections if d.code == code and abs(d.t_s - t_s) < SAME_PING_S]
     return min(near, key=lambda d: abs(d.t_s - t_s), default=None)
 
@@ -109,10 +109,10 @@ def agreement(heard: Sequence[Heard]) -> Iterator[dict[str, Any]]:
                 "detector": detector,
                 "level": level,
                 "arrivals": len(same),
-                "close_pct": _percent(same <= CLOSE_SAMPLES),
+                "close_pct": percent(same <= CLOSE_SAMPLES),
                 "median_samples": _quantile(same, 0.5),
                 "p99_samples": _quantile(same, 0.99),
-                "close_to_unrounded_pct": _percent(unrounded <= CLOSE_SAMPLES),
+                "close_to_unrounded_pct": percent(unrounded <= CLOSE_SAMPLES),
             }
 
 
@@ -128,11 +128,11 @@ def against_truth(heard: Sequence[Heard]) -> Iterator[dict[str, Any]]:
         row: dict[str, Any] = {"pings": group, "count": len(pings)}
         for way in ("integer", "full"):
             errors_s = np.array([abs(found.t_s - p.true_s) for p in pings if (found := getattr(p, way))])
-            row[f"{way}_found_pct"] = _percent(np.arange(len(pings)) < len(errors_s))
-            row[f"{way}_within_5cm_pct"] = _percent(errors_s < ON_TIME_S)
+            row[f"{way}_found_pct"] = percent(np.arange(len(pings)) < len(errors_s))
+            row[f"{way}_within_5cm_pct"] = percent(errors_s < ON_TIME_S)
             row[f"{way}_median_samples"] = _quantile(errors_s * SAMPLE_RATE, 0.5)
         apart = gaps_in_samples([ping for ping in pings if ping.integer and ping.full], "full")
-        yield row | {"apart_median_samples": _quantile(apart, 0.5), "close_pct": _percent(apart <= CLOSE_SAMPLES)}
+        yield row | {"apart_median_samples": _quantile(apart, 0.5), "close_pct": percent(apart <= CLOSE_SAMPLES)}
 
 
 def feature_errors(heard: Sequence[Heard]) -> Iterator[dict[str, Any]]:
@@ -153,8 +153,8 @@ def feature_errors(heard: Sequence[Heard]) -> Iterator[dict[str, Any]]:
         yield {"feature": name, "spread": spread, "median": _quantile(errors, 0.5), "p99": _quantile(errors, 0.99)}
 
 
-def _percent(hits: np.ndarray) -> float | None:
-    return round(100 * float(hits.mean()), 2) if len(hits) else None
+def percent(hits: np.ndarray | list[bool]) -> float | None:
+    return round(100 * float(np.mean(hits)), 2) if len(hits) else None
 
 
 def _quantile(values: np.ndarray, share: float) -> float | None:

@@ -6,7 +6,7 @@ import click
 
 from chirpfix_tools.output import print_rows, progress, say
 
-SPEED_S = 20
+SITE_S_PER_ROOM, LONGEST_SITE_S = 2, 60  # a short run shortens the whole sites too
 
 
 @click.command("integer")
@@ -18,7 +18,7 @@ SPEED_S = 20
 def command(rooms: int, seed: int, vectors: Path | None, tables: Path | None, site: Path | None) -> None:
     """Measure what fixed point costs in accuracy and speed, on simulated rooms."""
     from chirpfix.site import load_site
-    from chirpfix_tools.fixed_point import accuracy, speed
+    from chirpfix_tools.fixed_point import accuracy, busy_sites, speed
     from chirpfix_tools.fixed_point.vectors import write_tables, write_vectors
 
     if (site and not tables) or (tables and tables.suffix != ".h"):
@@ -37,11 +37,13 @@ def command(rooms: int, seed: int, vectors: Path | None, tables: Path | None, si
         for number in range(rooms):
             heard += accuracy.hear_room(seed, number)
             advance(1)
+    seconds = min(SITE_S_PER_ROOM * rooms, LONGEST_SITE_S)
     for title, rows in {
         "Line-of-sight arrivals: integer beside float; close is a tenth of a 48 kHz sample": accuracy.agreement(heard),
         "The integer path and the full detector, beside the truth and each other": accuracy.against_truth(heard),
+        "The same two on whole sites": busy_sites.busy_sites(seed, seconds),
         "How far the integer path's features are from the float path's": accuracy.feature_errors(heard),
-        "Processor time for each second of sound": speed.speeds(seed, SPEED_S),
+        "Processor time for each second of sound": speed.speeds(seed, seconds),
     }.items():
         say(title)
         print_rows(rows)
