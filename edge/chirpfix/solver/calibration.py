@@ -22,7 +22,7 @@ DOPPLER_SIGMA_MPS = 0.012  # of a clock rate read from one ping's Doppler shift,
 BEST_DOPPLER_SIGMA_MPS = 0.004
 OFFSET_SIGMA_M = 30.0  # only holds the time line still, since no anchor is the master
 # How far off typed coordinates are: from a laser to pacing, with the odds of each.
-POSITION_SIGMAS_M, POSITION_ODDS = np.array([0.005, 0.011, 0.02, 0.045]), np.array([0.2, 0.38, 0.34, 0.08])
+POSITION_SIGMAS_M, POSITION_ODDS = np.array([0.005, 0.011, 0.02, 0.045]), np.array([0.35, 0.4, 0.22, 0.03])
 TAPED_SIGMA_M = 0.015
 
 

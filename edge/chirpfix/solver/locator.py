@@ -18,7 +18,7 @@ from chirpfix.solver.volume import Volume
 
 CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model is trained on even numbers
 # What an anchor cannot see in its own timing: uneven air at each ping, and the devices' responses at every ping.
-PATH_SIGMA_M, DEVICE_SIGMA_M = 0.003, 0.0055
+PATH_SIGMA_M, DEVICE_SIGMA_M = 0.003, 0.004
 RADIAL_SIGMA_MPS = 0.03  # mostly from merged echoes and a tag that sways, not from noise
 WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
 WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres

@@ -119,6 +119,9 @@ class Track:
         self._sensitivity = carried @ motion @ self._sensitivity
         self._sensitivity[:, heard] += gain
         shared = self._sensitivity[POSITION] @ lasting @ self._sensitivity[POSITION].T
+        # The ranges' deviations hold the lasting errors too, so the fit has counted some of them already.
+        counted = gain[POSITION] * lasting.diagonal()[heard] @ gain[POSITION].T
+        shared *= max(0.0, 1 - counted.trace() / (shared.trace() + 1e-12))
 
         covariance, clear = consensus.covariance, heard[found.clear[best]]
         moved_m = np.abs(consensus.state[POSITION] - self.position).max()

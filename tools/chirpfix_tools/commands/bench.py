@@ -6,6 +6,7 @@ import click
 
 from chirpfix_tools.bench import accuracy, commands, fixes, sound
 from chirpfix_tools.bench.timing import Figure
+from chirpfix_tools.fixed_point.command import command as measure_integer
 from chirpfix_tools.output import print_rows, progress
 
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=1, show_default=True)
@@ -57,6 +58,9 @@ def measure_capacity(seed: int, seeds: int) -> None:
 def measure_reach(seed: int, seeds: int) -> None:
     """How often a simulated direct path is timed, by range and by angle."""
     print_rows(accuracy.reach_rows(range(seed, seed + seeds)))
+
+
+command.add_command(measure_integer, "integer")
 
 
 def _print_scenes(cases: list[accuracy.Case], seeds: range) -> None:
