@@ -1,5 +1,6 @@
 """The channel response that a ping leaves at a microphone."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,11 +32,17 @@ class Detection:
     channel: Channel
 
 
+def path_steps(after: np.ndarray, least: float, nearest: int) -> np.ndarray:
+    """The paths in an envelope that starts at the first. A peak before `nearest` is the first path itself."""
+    later = peaks_above(after, least)
+    return np.concatenate([[0], later[later >= nearest]])
+
+
 def relative_paths(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
     """Each path's gain over the strongest's, and its delay after the first (Zhang et al. 2017, eq. 12)."""
     after = channel.envelope[channel.first :]
-    later = peaks_above(after, PATH_OVER_NOISE * channel.noise)
-    paths = np.concatenate([[0], later[later * channel.step_s * channel.width_hz >= 1]])
+    cell = math.ceil(round(1 / (channel.step_s * channel.width_hz), 6))
+    paths = path_steps(after, PATH_OVER_NOISE * channel.noise, cell)
     return after[paths] / after[paths].max(), paths * channel.step_s
 
 

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from chirpfix.los.features import GAIN_BINS
-from chirpfix.sound.arrays import peaks_above
-from chirpfix.sound.channel import PATH_OVER_NOISE
+from chirpfix.sound.channel import PATH_OVER_NOISE, path_steps
 from chirpfix.sound.integer.words import log2
 from chirpfix.sound.receiver import FEATURE_BITS
 
@@ -19,13 +18,12 @@ BIN_WEIGHTS = np.arange(1, GAIN_BINS + 1) ** 2
 class NineFeatures:
     def __init__(self, rate: int, width_hz: float):
         self._rate = rate
-        self._nearest = math.ceil(rate / width_hz)  # a closer peak is the first path itself
+        self._nearest = math.ceil(rate / width_hz)
         self._path_over_noise = round(PATH_OVER_NOISE * ONE)
 
     def of(self, after: np.ndarray, noise: int) -> tuple[int, ...]:
         """From the envelope's amplitudes, starting at the first path, in the order of NINE."""
-        later = peaks_above(after, self._path_over_noise * noise >> FEATURE_BITS)
-        paths = np.concatenate([[0], later[later >= self._nearest]])
+        paths = path_steps(after, self._path_over_noise * noise >> FEATURE_BITS, self._nearest)
         strongest = max(int(after[paths].max()), 1)
         gains = (after[paths] << WEIGHT_BITS) // strongest
         delays = _mean_and_spread(paths << FEATURE_BITS, gains * gains >> WEIGHT_BITS)
