@@ -110,6 +110,7 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_positions(chirpfix, re
     assert np.array([[fix[axis] for axis in "xyz"] for fix in fixes]) == pytest.approx(truth, abs=0.003)
     assert chirpfix("solve", site, tmp_path / "german.csv", "--speed", SOUND_MPS) == fixes
     (tmp_path / "ms.csv").write_text(",".join(anchors) + "\n" + ",".join(map(str, times_s[0] * 1000)))
+    assert "in metres" in refusal("solve", site, tmp_path / "clean.csv", "--height", 120)
     assert "in seconds" in refusal("solve", site, tmp_path / "ms.csv")
 
 

@@ -12,7 +12,8 @@ Mistake = tuple[str, str]  # the key, and what is wrong with its fix
 
 NAME = re.compile(r"\w[\w.-]{0,39}")  # safe in an MQTT topic, a file name and a user name
 MOST_ANCHORS_PER_AREA = 32
-WIDEST_AREA_M = 60  # pings carry about 15 m, and the smallest room typed in centimetres is 200 wide
+REACH_M = 15  # of a ping
+WIDEST_AREA_M = 60  # the smallest room, typed in centimetres, is 200 wide
 FARTHEST_M = 100_000
 LONGEST_OFFSET_M = 1.0
 
@@ -106,7 +107,7 @@ def _lengths(site: Site) -> Iterator[Mistake]:
             yield key, f"it is {math.hypot(*offset):g} m from the microphone. {in_metres}"
     heights = [anchor.position[2] for anchor in site.anchors.values() if anchor.position] or [0]
     for name, tag in site.tags.items():
-        if tag.height is not None and not min(heights) - 15 <= tag.height <= max(heights) + 15:
+        if tag.height is not None and not min(heights) - REACH_M <= tag.height <= max(heights) + REACH_M:
             yield f"tags.{name}.height", f"{tag.height:g} m is out of every anchor's reach. {in_metres}"
     for area in site.area_names():
         given = [(f"anchors.{name}.position", anchor.position) for name, anchor in site.anchors_in(area).items()]

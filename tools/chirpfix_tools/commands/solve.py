@@ -10,7 +10,7 @@ import numpy as np
 from chirpfix.errors import ChirpfixError
 from chirpfix.physics import ROOM_TEMPERATURE_C, sound_speed_mps
 from chirpfix.site import Site, load_site
-from chirpfix.site.checks import WIDEST_AREA_M, nearest
+from chirpfix.site.checks import REACH_M, WIDEST_AREA_M, nearest
 from chirpfix.solver.table import solve_rows
 from chirpfix_tools.output import print_rows, progress, say
 from chirpfix_tools.tables import Table, column_key, read_table
@@ -38,6 +38,8 @@ def command(site_file: Path, table_file: Path, height: float | None, speed: str 
     times_s = table.numbers(names)
     _check_seconds(table, times_s, speed_mps)
     anchors = np.array([site.anchors[name].position for name in names])
+    if height is not None and not np.abs(anchors[:, 2] - height).min() <= REACH_M:
+        raise click.BadParameter("that is out of every anchor's reach. Give it in metres.", param_hint="--height")
     fixes = solve_rows(anchors, times_s, speed_mps, _p_los(table, names), area.bounds, height)
 
     def rows(advance: Callable[[float], None]) -> Iterator[dict[str, Any]]:
