@@ -10,8 +10,7 @@ STOCK_PACKAGES := python3-venv,systemd,sudo,openssh-server,alsa-utils,tzdata
 
 .PHONY: bundle image-check
 
-bundle: $(VENV)/.tools
-	$(INSTALL) uv wheel
+bundle: $(VENV)/.dev
 	$(BIN)/python -m chirpfix_tools.provisioning.bundling $(RELEASES) --output $(BUNDLES) --cache $(PI_CACHE)
 
 image-check: $(VENV)/.dev bundle $(RELEASES:%=$(PI_CACHE)/root-%)

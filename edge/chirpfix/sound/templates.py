@@ -72,7 +72,8 @@ class Templates:
         chunks = np.add.reduceat(heard * self.ping(code, rough).conj(), self._chunk_starts)
         best = int(np.abs(self._grid_phasors @ chunks).argmax())
         chunks *= self._grid_phasors[best]
-        radians = self._chunk_fit @ (chunks / (chunks.mean() or 1)).imag
+        mean = complex(chunks.mean())
+        radians = self._chunk_fit @ (chunks * (mean.conjugate() / (abs(mean) ** 2 + 1e-24))).imag
         return rough + Motion(*(self._grid[best] - radians / (2 * np.pi * self.sweep.centre_hz)).tolist())
 
     def fine_correction(self, model: np.ndarray, misfit: np.ndarray) -> Motion:
