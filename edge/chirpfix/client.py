@@ -2,7 +2,7 @@
 
 with Client.from_file("subscriber.toml") as client:
     for fix in client.fixes():
-        print(fix.tag, fix.x, fix.y, fix.r95_m)
+        print(fix.tag, fix.x, fix.y, fix.r95_m, fix.source)
 """
 
 import math
@@ -15,13 +15,24 @@ from typing import Any, Self
 from chirpfix.connection import Connection, load_connection
 from chirpfix.errors import ChirpfixError
 from chirpfix.events import Presence, TagEvent
+from chirpfix.evidence_messages import RoomAnswer
 from chirpfix.link import Link, Received
 from chirpfix.live_messages import LiveFix, LiveNoFix, Online
 from chirpfix.site.checks import NAME
 
-__all__ = ["ChirpfixError", "Client", "Connection", "LiveFix", "LiveNoFix", "Presence", "TagEvent", "Update"]
+__all__ = [
+    "ChirpfixError",
+    "Client",
+    "Connection",
+    "LiveFix",
+    "LiveNoFix",
+    "Presence",
+    "RoomAnswer",
+    "TagEvent",
+    "Update",
+]
 
-Update = LiveFix | LiveNoFix | TagEvent
+Update = LiveFix | LiveNoFix | TagEvent | RoomAnswer
 
 LONGEST_WAIT_S = 0.2  # so that Ctrl-C is prompt everywhere
 
@@ -32,8 +43,9 @@ class Client:
     Updates wait until they are read; past ten thousand, the oldest are dropped.
     """
 
-    def __init__(self, connection: Connection, tags: Iterable[str] = ()) -> None:
-        """With no `tags`, it follows them all."""
+    def __init__(self, connection: Connection, tags: Iterable[str] = (), *, acoustic_only: bool = False) -> None:
+        """With no `tags`, it follows them all. `acoustic_only` leaves out the fixes that are only good to metres."""
+        self._acoustic_only = acoustic_only
         self.presence: dict[str, Presence] = {}  # by tag, as of the last read
         self.hub_online = False  # while it is not, `presence` is out of date
         self.link = link = Link(connection)
@@ -41,15 +53,16 @@ class Client:
         self._exit = ExitStack()
         link.subscribe(link.topics.hub("online"), Online, self._on_hub_online)
         for tag in {_checked(tag) for tag in tags} or {"+"}:
-            link.subscribe(link.topics.tag(tag, "fix"), LiveFix, self._on_update)
+            link.subscribe(link.topics.tag(tag, "fix"), LiveFix, self._on_fix)
+            link.subscribe(link.topics.room(tag), RoomAnswer, self._on_update)
             link.subscribe(link.topics.tag(tag, "status"), LiveNoFix, self._on_update)
             link.subscribe(link.topics.tag(tag, "event"), TagEvent, self._on_update)
             link.subscribe(link.topics.tag(tag, "presence"), Presence, self._on_presence)
 
     @classmethod
-    def from_file(cls, connection_file: Path | str, tags: Iterable[str] = ()) -> Self:
+    def from_file(cls, connection_file: Path | str, tags: Iterable[str] = (), *, acoustic_only: bool = False) -> Self:
         """The file is a login from `chirpfix provision`."""
-        return cls(load_connection(Path(connection_file)), tags)
+        return cls(load_connection(Path(connection_file)), tags, acoustic_only=acoustic_only)
 
     def __enter__(self) -> Self:
         """Raises ChirpfixError if the broker cannot be reached, or refuses the login."""
@@ -64,7 +77,7 @@ class Client:
         self._exit.close()
 
     def updates(self, seconds: float = math.inf) -> Iterator[Update]:
-        """Fixes, pings that gave none, and events, as they come. It ends after `seconds`; 0 gives what is waiting."""
+        """Fixes, pings that gave none, events and rooms, as they come. It ends after `seconds`; 0 gives what waits."""
         end_s, finished = self.link.clock() + seconds, False
         while not finished:
             wait_s = 0 if self._updates else min(LONGEST_WAIT_S, max(0, end_s - self.link.clock()))
@@ -77,6 +90,10 @@ class Client:
 
     def events(self, seconds: float = math.inf) -> Iterator[TagEvent]:
         return (update for update in self.updates(seconds) if isinstance(update, TagEvent))
+
+    def _on_fix(self, received: Received[LiveFix]) -> None:
+        if received.message.source == "acoustic" or not self._acoustic_only:
+            self._on_update(received)
 
     def _on_update(self, received: Received[Any]) -> None:
         self._updates.append(received.message)

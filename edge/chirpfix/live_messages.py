@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from chirpfix.messages import Fix, Message, Name, NoFix
 from chirpfix.site import Site
@@ -14,6 +15,7 @@ LONGEST_RECORDING_S = 600
 # A table that is added to the site file stays on the hub unless it is named here.
 SHARED_KEYS = ("name", "temperature_c", "bounds", "signal", "areas", "anchors", "speakers", "tags", "origin")
 
+FixSource = Literal["acoustic", "bluetooth", "magnetic"]
 AnchorState = Literal["starting", "no_broker", "listening", "locked", "fault"]
 Sentence = Annotated[str, Meta(max_length=1000)]
 Counts = Annotated[dict[Name, int], Meta(max_length=64)]
@@ -22,6 +24,8 @@ Counts = Annotated[dict[Name, int], Meta(max_length=64)]
 class LiveFix(Fix, frozen=True, kw_only=True):
     unix_time_s: float  # `t` on the hub's wall clock
     age_s: float  # how long after `t` it was published
+    source: FixSource = "acoustic"  # the others are good to metres, and measure neither `z` nor `velocity`
+    room: str | None = None  # of a magnetic fix: the zone that it stands for
 
 
 class LiveNoFix(NoFix, frozen=True, kw_only=True):
@@ -69,7 +73,10 @@ class SharedSite(Message, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, site: Site) -> "SharedSite":
-        return cls(site=Site(**{key: getattr(site, key) for key in SHARED_KEYS}))
+        """Without the tags' Bluetooth identities, by which a subscriber could follow them anywhere."""
+        shared = {key: getattr(site, key) for key in SHARED_KEYS}
+        shared["tags"] = {name: replace(tag, bluetooth=None) for name, tag in site.tags.items()}
+        return cls(site=Site(**shared))
 
 
 class AreaResult(Message, frozen=True, kw_only=True):

@@ -55,6 +55,19 @@ class Topics:
     def hub(self, report: HubReport) -> str:
         return f"{self.root}/hub/{report}"
 
+    def scan(self, anchor: str) -> str:
+        """It holds the tags' Bluetooth identities, so it is among the commands, which no subscriber may read."""
+        return f"{self.root}/command/{anchor}/scan"
+
+    def radio(self, anchor: str) -> str:
+        return f"{self.root}/anchor/{anchor}/radio"
+
+    def magnetometer(self, tag: str) -> str:
+        return f"{self.root}/device/{tag}/magnetometer"
+
+    def room(self, tag: str) -> str:
+        return f"{self.root}/tag/{tag}/room"
+
     def home_assistant(self, kind: Literal["tag", "anchor", "+"], name: str) -> str:
         return f"{self.root}/home-assistant/{kind}/{name}"
 
@@ -75,8 +88,12 @@ class Topics:
     def anchor_reads(self, name: str) -> list[str]:
         return [self.layout, self.mute, self.model, self.area("+", "status"), f"{self.root}/command/{name}/#"]
 
+    def device_writes(self, tag: str) -> list[str]:
+        """A tag's own magnetometer. It reads nothing."""
+        return [self.magnetometer(tag)]
+
     def subscriber_reads(self) -> list[str]:
-        """All but the commands, the model and the recorded sound."""
+        """All but the commands, the model, the recorded sound, and raw Bluetooth and magnetic readings."""
         reports: list[AnchorReport] = ["arrival", "online", "status", "identify", "channel"]
         whole_branches = [f"{self.root}/{branch}/#" for branch in ("tag", "area", "hub", "home-assistant")]
         return [self.layout, self.mute, *whole_branches, *(self.anchor("+", report) for report in reports)]

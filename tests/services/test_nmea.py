@@ -156,3 +156,9 @@ def test_gpsd_reads_the_position_speed_and_course_and_then_no_fix(robot, program
     os.close(device)
     assert east_north_up(found["lat"], found["lon"], found["altMSL"]) == pytest.approx([4.252, -3.001, 1.203], abs=1e-3)
     assert (found["speed"], found["track"]) == pytest.approx((0.5, 90), abs=2e-3)
+
+
+@pytest.mark.parametrize("source", ["bluetooth", "magnetic"])
+def test_an_autopilot_gets_no_fix_in_place_of_a_rough_one(robot, source):
+    assert b",V," not in robot.tick(FIX)
+    assert b",V," in robot.tick(replace(FIX, t=2, source=source), seconds=2)

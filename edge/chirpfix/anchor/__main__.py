@@ -6,6 +6,8 @@ from pathlib import Path
 
 from chirpfix.anchor.alsa import AlsaMicrophone, AlsaPlayer
 from chirpfix.anchor.panel import Panel, load_gpio
+from chirpfix.anchor.radio import RadioReporter
+from chirpfix.anchor.scanner import Scanner
 from chirpfix.anchor.service import AnchorService
 from chirpfix.connection import Connection, load_connection
 from chirpfix.errors import ChirpfixError
@@ -23,8 +25,9 @@ def run_anchor(connection: Connection, model: Path | None = None, wait_for_broke
             AlsaMicrophone(connection.device) as microphone,
             AlsaPlayer(connection.playback_device or connection.device) as player,
             closing(Panel(load_gpio())) as panel,
+            closing(Scanner(RadioReporter(connection.name, link))) as scanner,
         ):
-            serve(AnchorService(connection.name, link, microphone, classifier, player, panel))
+            serve(AnchorService(connection.name, link, microphone, classifier, player, panel, scanner.problem))
 
 
 def main() -> None:

@@ -34,6 +34,7 @@ USUAL_WEIGHT = 3  # in places
 PATH_LOSS_EXPONENTS = (1.0, 5.0)  # from a corridor to many walls
 FADE_BIAS_DB = 1.3  # one reading is this far under the mean power, on average; n readings are 1/n of it under
 OUTLIER_FREEDOM = 30  # of Student's t: nearly Gaussian, but one wild station cannot veto a cell
+OUTSIDE_ODDS = 0.25  # that a tag is beyond the box round the surveyed places and the known stations, all told
 
 Bounds = Sequence[Sequence[float]]
 
@@ -46,6 +47,7 @@ class RadioMap:
     level_dbm: np.ndarray  # (stations, ys, xs): the mean power
     variance_db2: np.ndarray  # (stations, ys, xs): of the true mean power about that
     reading_db2: np.ndarray  # (stations,): the variance that fading adds to one reading
+    log_prior: np.ndarray  # (ys, xs): how likely a tag is to be there, before any reading
 
     @classmethod
     def fit(
@@ -62,7 +64,8 @@ class RadioMap:
                 f"{FEWEST_PLACES} places or more, and has {len(heard)}. Survey more places, with x and y in metres."
             )
         corners = [[corner[0], corner[1]] for corner in bounds or ()]
-        xs, ys = _axes(np.vstack([*(table[:, :2] for table in heard.values()), *corners]))
+        places = np.vstack([table[:, :2] for table in heard.values()])
+        xs, ys = _axes(np.vstack([places, *corners]))
         cells = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
         stride = int(np.ceil(np.sqrt(len(cells) / MOST_GUESSES)))
         anywhere = cells.reshape(len(ys), len(xs), 2)[::stride, ::stride].reshape(-1, 2)
@@ -71,17 +74,27 @@ class RadioMap:
         level, variance, reading = (np.array(part, np.float32) for part in zip(*fits, strict=True))
         shape = len(heard), len(ys), len(xs)
         stations = {name: row for row, name in enumerate(heard)}
-        return cls(stations, xs, ys, level.reshape(shape), variance.reshape(shape), reading)
+        log_prior = _log_prior(cells, np.vstack([places, *known.values()])).reshape(shape[1:])
+        return cls(stations, xs, ys, level.reshape(shape), variance.reshape(shape), reading, log_prior)
 
-    def misfit(self, power_sums_mw: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For readings summed by station: each cell's log likelihood, and its mean squared error in deviations."""
+    def misfit(
+        self, power_sums_mw: np.ndarray, counts: np.ndarray, gain_db: float = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For readings summed by station: each cell's log likelihood, and its mean squared error in deviations.
+
+        `gain_db` is the deviation of an unknown gain that all the readings share.
+        """
         heard = np.flatnonzero(counts)
         count = counts[heard].astype(np.float32)
         level_dbm = (10 * np.log10(power_sums_mw[heard] / count) + FADE_BIAS_DB / count).astype(np.float32)
         variance = self.variance_db2[heard] + (self.reading_db2[heard] / count)[:, None, None]
-        squares = np.square(self.level_dbm[heard] - level_dbm[:, None, None]) / variance
+        errors_db, gain_squares = self.level_dbm[heard] - level_dbm[:, None, None], 0.0
+        if gain_db:
+            likeliest_db = (errors_db / variance).sum(axis=0) / ((1 / variance).sum(axis=0) + gain_db**-2)
+            errors_db, gain_squares = errors_db - likeliest_db, np.square(likeliest_db / gain_db)
+        squares = np.square(errors_db) / variance
         costs = (OUTLIER_FREEDOM + 1) * np.log(1 + squares / OUTLIER_FREEDOM) + np.log(variance)
-        return -0.5 * costs.sum(axis=0), squares.mean(axis=0)
+        return -0.5 * (costs.sum(axis=0) + gain_squares), squares.mean(axis=0) + gain_squares / len(heard)
 
 
 def distances_m(here: np.ndarray, there: np.ndarray) -> np.ndarray:
@@ -98,6 +111,12 @@ def _axes(places: np.ndarray) -> list[np.ndarray]:
         )
     cell_m = max(CELL_M, np.sqrt(size_m.prod() / MOST_CELLS), size_m.max() / MOST_CELLS_ALONG)
     return [start + np.linspace(0, size, round(size / cell_m) + 1) for start, size in zip(low, size_m, strict=True)]
+
+
+def _log_prior(cells: np.ndarray, places: np.ndarray) -> np.ndarray:
+    inside = ((cells >= places.min(axis=0) - CELL_M) & (cells <= places.max(axis=0) + CELL_M)).all(axis=1)
+    outside_share = OUTSIDE_ODDS * max(inside.sum(), 1) / max((~inside).sum(), 1)
+    return np.where(inside, 0.0, np.log(min(outside_share, 1.0)))
 
 
 def _thinned(table: np.ndarray) -> np.ndarray:

@@ -46,6 +46,12 @@ class RadioSurvey:
     def save(self, path: Path) -> None:
         stored.save(path, "ble", FORMAT_VERSION, self.spots)
 
+    def __len__(self) -> int:
+        return len(self._spots)
+
+    def forget(self, station: str) -> None:
+        self._spots = {key: spot for key, spot in self._spots.items() if spot.station != station}
+
     @property
     def spots(self) -> list[Spot]:
         """A snapshot, which later readings leave as it is."""

@@ -78,6 +78,7 @@ def _tag(topics: Topics, name: str) -> Config:
             | _attribute(state_topic, "zones"),
             **{axis: _entity("sensor", axis.upper(), **metres, **_value(axis)) for axis in "xyz"},
             "r95": _entity("sensor", "Error radius", **metres, **_value("r95_m"), **DIAGNOSTIC),
+            "source": _entity("sensor", "Source", icon="mdi:access-point", **_value("source"), **DIAGNOSTIC),
         },
     }
 

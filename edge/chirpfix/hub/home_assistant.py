@@ -6,7 +6,7 @@ from chirpfix.events import Presence
 from chirpfix.hub.discovery import NO_FIX, NO_ZONE, devices
 from chirpfix.hub.output import Output
 from chirpfix.link import Link, Received
-from chirpfix.live_messages import AnchorStatus, LiveFix
+from chirpfix.live_messages import AnchorStatus, FixSource, LiveFix
 from chirpfix.messages import Message
 from chirpfix.site import Site
 
@@ -17,7 +17,7 @@ NEVER = -math.inf
 
 
 class TagState(Message, frozen=True, kw_only=True):
-    """A tag as Home Assistant sees it. The position is null while the tag is lost."""
+    """A tag as Home Assistant sees it. The position is null while the tag is lost, and `z` without sound."""
 
     lost: bool
     zone: str
@@ -26,6 +26,7 @@ class TagState(Message, frozen=True, kw_only=True):
     y: float | None = None
     z: float | None = None
     r95_m: float | None = None
+    source: FixSource | None = None
 
 
 class AnchorHealth(Message, frozen=True, kw_only=True):
@@ -117,8 +118,10 @@ class HomeAssistantBridge(Output):
             return
         zone = NO_FIX if presence.lost else next(iter(presence.zones), NO_ZONE)
         fix, _ = self._shown.get(tag, (None, NEVER))
-        position = {key: round(getattr(fix, key), 2) for key in ("x", "y", "z", "r95_m")} if fix else {}
-        state = TagState(lost=presence.lost, zone=zone, zones=presence.zones, **position)
+        measured = ("x", "y", "z", "r95_m") if fix and fix.source == "acoustic" else ("x", "y", "r95_m")
+        position = {key: round(getattr(fix, key), 2) for key in measured} if fix else {}
+        source = fix.source if fix else None
+        state = TagState(lost=presence.lost, zone=zone, zones=presence.zones, source=source, **position)
         self._publish(self._topics.home_assistant("tag", tag), state)
 
     def _publish(self, topic: str, message: object) -> None:
@@ -141,6 +144,8 @@ class HomeAssistantBridge(Output):
 
 
 def _differs(fix: LiveFix, shown: LiveFix) -> bool:
-    """By more than its own error, or in that it is far surer or vaguer."""
+    """By more than its own error, in its source, or in that it is far surer or vaguer."""
+    if fix.source != shown.source:
+        return True
     moved = math.dist((fix.x, fix.y, fix.z), (shown.x, shown.y, shown.z)) > max(SMALLEST_MOVE_M, fix.r95_m)
     return moved or abs(fix.r95_m - shown.r95_m) > max(SMALLEST_MOVE_M, 2 * min(fix.r95_m, shown.r95_m))

@@ -20,7 +20,8 @@ class Output:
 
     def on_arrival(self, arrival: Arrival, now_s: float) -> None: ...
 
-    def on_fix(self, fix: LiveFix) -> None: ...
+    def on_fix(self, fix: LiveFix) -> None:
+        """Of any `source`. Only an acoustic one is good to centimetres, or measures `z` and `velocity`."""
 
     def on_no_fix(self, no_fix: LiveNoFix) -> None: ...
 

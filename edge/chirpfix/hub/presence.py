@@ -9,6 +9,7 @@ SURE_SHARE = 0.8  # of a fix's probability must lie inside a zone to enter it
 DOUBTFUL_SHARE = 0.05
 LEAVING_MARGIN_M = 0.15  # a worn tag sways by this much while its wearer stands still
 FIXES_IN_A_ROW = 2  # one stray fix changes nothing
+ROUGH_FIXES_IN_A_ROW = 5  # of Bluetooth, whose errors last for seconds
 DOUBT_LASTS_S = 30.0  # a tag that is neither clearly in nor clearly out keeps its zone for this long
 
 # Equally likely places around a fix whose r95_m is 1: a round Gaussian, sampled along a sunflower's spiral.
@@ -61,13 +62,24 @@ class Whereabouts:
         self._doubted_since_s: dict[str, float] = {}
 
     def move(
-        self, outlines: Mapping[str, Outline], floor: str | None, x: float, y: float, r95_m: float, t: float
+        self,
+        outlines: Mapping[str, Outline],
+        floor: str | None,
+        x: float,
+        y: float,
+        r95_m: float,
+        t: float,
+        in_a_row: int = FIXES_IN_A_ROW,
+        room: str | None = None,
     ) -> None:
+        """`room` is a zone that the tag is known to be in, wherever in it that is."""
         streaks, doubted_since_s = {}, {}
         for name, outline in outlines.items():
             on_its_floor = outline.floor in (None, floor)
             share = outline.share(x, y, r95_m) if on_its_floor else 0.0
-            if name not in self.zones:
+            if name == room:
+                changing = name not in self.zones
+            elif name not in self.zones:
                 changing = share >= SURE_SHARE
             elif changing := share <= DOUBTFUL_SHARE:
                 doubted_since_s[name] = since_s = self._doubted_since_s.get(name, t)
@@ -75,7 +87,7 @@ class Whereabouts:
                 changing = clearly_out or t - since_s > DOUBT_LASTS_S
             if changing:
                 streaks[name] = self._streaks.get(name, 0) + 1
-                if streaks[name] == FIXES_IN_A_ROW:
+                if streaks[name] >= in_a_row:
                     self.zones ^= {name}
                     del streaks[name]
         self._streaks, self._doubted_since_s = streaks, doubted_since_s

@@ -5,7 +5,7 @@ from typing import Literal
 
 from chirpfix.events import Presence, TagEvent
 from chirpfix.hub.output import Output
-from chirpfix.hub.presence import Outline, Whereabouts
+from chirpfix.hub.presence import FIXES_IN_A_ROW, ROUGH_FIXES_IN_A_ROW, Outline, Whereabouts
 from chirpfix.link import Clock, Link, Received
 from chirpfix.live_messages import LiveFix
 from chirpfix.site import Site
@@ -42,7 +42,8 @@ class Zones(Output):
     def on_fix(self, fix: LiveFix) -> None:
         self._last_fix_s[fix.tag] = self._link.clock()
         floor = self._site.area(fix.area).floor
-        self._whereabouts[fix.tag].move(self._outlines, floor, fix.x, fix.y, fix.r95_m, fix.t)
+        in_a_row = ROUGH_FIXES_IN_A_ROW if fix.source == "bluetooth" else FIXES_IN_A_ROW
+        self._whereabouts[fix.tag].move(self._outlines, floor, fix.x, fix.y, fix.r95_m, fix.t, in_a_row, fix.room)
         self._update(fix.tag, False, "moved", fix.unix_time_s)
 
     def tick(self, now_s: float) -> None:

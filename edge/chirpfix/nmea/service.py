@@ -92,7 +92,8 @@ class NmeaService:
 
     def _on_fix(self, received: Received[LiveFix]) -> None:
         fix = received.message
-        if not received.retained:
+        # An autopilot would steer by a fix that is metres out, and would believe its velocity of zero.
+        if not received.retained and fix.source == "acoustic":
             fix_s = fix.t + self._hub_clock.offset_s(fix.t + fix.age_s, received.at_s)
             if fix_s > self._fix_s:
                 self._fix, self._fix_s = fix, fix_s

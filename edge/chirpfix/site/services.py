@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from chirpfix.site.broker import DEFAULT_BROKER, BrokerAddress
+from chirpfix.site.evidence import BluetoothId, Magnetic, refuse_shared_ids
 from chirpfix.site.outputs import History, HomeAssistant
 from chirpfix.site.section import Section
 
@@ -54,9 +55,12 @@ class SiteServices(Section, frozen=True, kw_only=True):
     origin: Origin | None = None
     history: History = History()
     home_assistant: HomeAssistant = HomeAssistant()
+    magnetic: Magnetic = Magnetic()
 
     def __post_init__(self) -> None:
         BrokerAddress.parse(self.broker)
+        tags: dict[str, TagServices] = getattr(self, "tags", {})
+        refuse_shared_ids({name: tag.bluetooth for name, tag in tags.items() if tag.bluetooth})
 
 
 class AnchorServices(Section, frozen=True, kw_only=True):
@@ -64,6 +68,7 @@ class AnchorServices(Section, frozen=True, kw_only=True):
 
     led_pin: Pin = 25  # BCM numbers, or NO_PIN; the defaults are those of the board that the overlay was written for
     button_pin: Pin = 23
+    bluetooth: bool = True  # whether it scans once a tag needs that
 
     def __post_init__(self) -> None:
         if {self.led_pin, self.button_pin} & set(SOUND_CARD_PINS) or self.led_pin == self.button_pin != NO_PIN:
@@ -84,3 +89,5 @@ class TagServices(SourceServices, frozen=True, kw_only=True):
     """Keys of each `[tags.NAME]`."""
 
     lost_after_s: Annotated[float, Meta(ge=1, le=86_400)] = 30.0  # with no fix
+    bluetooth: BluetoothId | None = None  # only the hub and the anchors learn it
+    magnetometer: bool = False  # whether it may publish samples

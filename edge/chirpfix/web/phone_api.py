@@ -27,7 +27,7 @@ class PhoneApi:
             "silent": silence.muted or silence.quiet_hours,
         }
         if entry := board.get("fix", name):
-            status["fix"] = {key: getattr(entry.value, key) for key in ("t", "x", "y", "z", "r95_m")}
+            status["fix"] = {key: getattr(entry.value, key) for key in ("t", "x", "y", "z", "r95_m", "source")}
             status["fix"] |= {"age_s": entry.age_s, "bounds": site.area(entry.value.area).bounds}
         if entry := board.get("no_fix", name):
             status["no_fix"] = {"detail": entry.value.detail, "age_s": entry.age_s}

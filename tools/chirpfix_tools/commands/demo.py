@@ -20,10 +20,11 @@ from chirpfix.live_messages import LiveFix
 from chirpfix.web.output import LiveMap
 from chirpfix_tools.connecting import broker_option
 from chirpfix_tools.demo.broker import embedded_broker
-from chirpfix_tools.demo.office import SITE_NAME, demo_scene, put_plan_in
+from chirpfix_tools.demo.office import SITE_NAME, demo_pockets, demo_scene, put_plan_in
 from chirpfix_tools.demo.simulated_site import SimulatedSite
 from chirpfix_tools.demo.view import Checked, View
 from chirpfix_tools.output import print_json, say
+from chirpfix_tools.simulator.bluetooth import Airwaves
 
 LONGEST_S = 3600
 
@@ -37,6 +38,8 @@ LONGEST_S = 3600
 def command(seconds: float, as_json: bool, no_browser: bool, seed: int, broker: str | None) -> None:
     """Follow a walking tag through a simulated room, with the real anchor and hub services over MQTT.
 
+    From 25 to 37 s of each minute the tag is in a pocket, and Bluetooth takes over.
+
     It opens the live map, and starts its own broker on loopback, unless --broker names another. Ctrl-C stops it.
     """
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -46,6 +49,7 @@ def command(seconds: float, as_json: bool, no_browser: bool, seed: int, broker: 
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chirpfix-demo-")))
         site = stack.enter_context(SimulatedSite(scene, connection, folder))
         site.start()
+        site.add_radios(Airwaves(scene, demo_pockets(seconds)))
         put_plan_in(folder)
         site.hub.add(live_map := LiveMap(site.hub, add_outputs(site.hub)))
         link = live_map.server.link

@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Write a tag's position and velocity to a serial port, as a GPS receiver would.
 
-    The hub's site file needs an [origin].
+    Only acoustic fixes are used: without sound it says "no fix". The hub's site file needs an [origin].
     """
     if LONGEST_BURST_BYTES * BITS_PER_BYTE * rate_hz > int(baud):
         raise ChirpfixError(f"{baud} baud cannot carry {rate_hz} positions a second. Raise --baud, or lower --rate.")

@@ -19,6 +19,7 @@ LOOK_EVERY_S = 0.5
 @connection_options
 @click.option("--tag", "tags", multiple=True, metavar="NAME", help="Only this tag. May be repeated.")
 @click.option("--events", is_flag=True, help="Only enter, leave, lost and found.")
+@click.option("--acoustic-only", is_flag=True, help="Leave out fixes from Bluetooth and the magnetic field.")
 @click.option("--seconds", type=click.FloatRange(0), default=math.inf, help="Stop after this long.")
 def command(
     site_file: Path | None,
@@ -26,11 +27,12 @@ def command(
     broker: str | None,
     tags: tuple[str, ...],
     events: bool,
+    acoustic_only: bool,
     seconds: float,
 ) -> None:
     """Print a site's fixes and events as they come, and why a ping gave no fix. Ctrl-C stops it."""
     connection = find_connection(site_file, connection_file, broker, HUB_FILE)
-    with suppress(KeyboardInterrupt), Client(connection, tags) as client:
+    with suppress(KeyboardInterrupt), Client(connection, tags, acoustic_only=acoustic_only) as client:
         check_tags(tags, shared_site(client.link))
         end_s, said = client.link.clock() + seconds, None
         while (left_s := end_s - client.link.clock()) > 0:

@@ -12,11 +12,19 @@ from chirpfix.site.services import Origin
 from chirpfix.site.web import Floor
 from chirpfix.site.zones import Zone
 from chirpfix_tools.simulator import Scene, scenes
+from chirpfix_tools.simulator.bluetooth import Pocket, with_bluetooth
 
 SITE_NAME = "demo"
 PLAN = "office.svg"
 GREENWICH = Origin(latitude=51.4779, longitude=0.0)  # so that `chirpfix nmea` can be tried on the demo
 ZONES = {"desks": (0.5, 3.6, 3.5, 5.7), "meeting": (4.8, 3.1, 7.5, 5.7), "lounge": (4.8, 0.05, 7.5, 2.3)}
+IN_POCKET_S = (25, 37)  # of each minute; by then the walk has taught the hub a radio map
+
+
+def demo_pockets(seconds: float) -> tuple[Pocket, ...]:
+    return tuple(
+        Pocket("tag-1", minute_s + IN_POCKET_S[0], minute_s + IN_POCKET_S[1]) for minute_s in range(0, int(seconds), 60)
+    )
 
 
 def demo_scene(seconds: float, seed: int) -> Scene:
@@ -32,7 +40,7 @@ def demo_scene(seconds: float, seed: int) -> Scene:
             for name, (left, low, right, high) in ZONES.items()
         },
     )
-    return replace(scene, site=site)
+    return with_bluetooth(replace(scene, site=site), demo_pockets(seconds))
 
 
 def put_plan_in(folder: Path) -> None:

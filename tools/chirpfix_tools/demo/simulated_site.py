@@ -20,7 +20,9 @@ from chirpfix.link import Link
 from chirpfix.los.classifier import LosClassifier
 from chirpfix.site import Site
 from chirpfix.sound.ping import SAMPLE_RATE
+from chirpfix_tools.demo.radios import SimulatedRadios
 from chirpfix_tools.simulator import Emission, MicrophoneStream, Scene
+from chirpfix_tools.simulator.bluetooth import Airwaves
 
 STEP_S = 0.04
 PLAYBACK_DELAY_S = 0.1  # as long as a real anchor's playback buffer
@@ -62,6 +64,7 @@ class SimulatedSite(ExitStack):
         self.scene, self.now_s = scene, 0.0
         self.played: list[Emission] = []  # by the anchors' speakers
         self.anchors: dict[str, AnchorService] = {}
+        self._radios: SimulatedRadios | None = None
         self._connection, self._site_path, self._lockstep = connection, folder / "site.toml", lockstep
         self._devices = {
             name: SimulatedDevices(MicrophoneStream(scene, name), self.clock, self._emit) for name in scene.microphones
@@ -87,8 +90,14 @@ class SimulatedSite(ExitStack):
             self.anchors[name] = AnchorService(name, link, devices, classifier, devices)
             link.settle()
 
+    def add_radios(self, airwaves: Airwaves) -> None:
+        """After `start`."""
+        self._radios = SimulatedRadios(airwaves, {name: anchor.link for name, anchor in self.anchors.items()})
+
     def step(self) -> None:
         self.now_s += STEP_S
+        if self._radios:
+            self._radios.step(self.now_s)
         for anchor in self.anchors.values():
             anchor.step()
         self._settle([*(anchor.link for anchor in self.anchors.values()), self.hub.link])

@@ -29,6 +29,9 @@ class Checked:
 
     @classmethod
     def against(cls, scene: Scene, pings: Sequence[Emission], fix: LiveFix) -> "Checked":
+        if fix.source != "acoustic":
+            x, y, z = scene.position(fix.tag, fix.t).tolist()
+            return cls(fix, (x, y, z), [])
         flight = scene.flight(min(pings, key=lambda ping: abs(ping.t_s + PING_S / 2 - fix.t)))
         paths = {anchor: scene.true_arrival(flight, anchor) for anchor in scene.microphones}
         return cls(fix, flight.positions[1], [anchor for anchor, path in paths.items() if not (path and path.los)])
@@ -43,22 +46,25 @@ class View:
         self._scene, self._caption = scene, caption
         self._recent: deque[Checked] = deque(maxlen=TRAIL_FIXES)
         self._errors_m: list[float] = []
+        self._bluetooth_errors_m: list[float] = []
 
     def add(self, checked: Checked) -> None:
         self._recent.append(checked)
-        self._errors_m.append(checked.error_m)
+        (self._errors_m if checked.fix.source == "acoustic" else self._bluetooth_errors_m).append(checked.error_m)
 
     @property
     def summary(self) -> str:
         if not self._errors_m:
             return "No fix yet: the speakers are pinging, to lock the anchors' clocks."
-        return (
-            f"{len(self._errors_m)} fixes, median error {100 * statistics.median(self._errors_m):.1f} cm (simulated)."
-        )
+        summary = f"{len(self._errors_m)} fixes, median error {100 * statistics.median(self._errors_m):.1f} cm"
+        if rough_m := self._bluetooth_errors_m:
+            summary += f"; {len(rough_m)} by Bluetooth, {statistics.median(rough_m):.1f} m"
+        return f"{summary} (simulated)."
 
     def __rich__(self) -> RenderableType:
         legend = Text.assemble(
-            ("@", "bold cyan"), " the tag\n", ("\N{MIDDLE DOT}", "cyan"), " earlier fixes\n\n",
+            ("@", "bold cyan"), " the tag\n", ("?", "bold yellow"), " by Bluetooth\n",
+            ("\N{MIDDLE DOT}", "cyan"), " earlier fixes\n\n",
             ("a1", "green"), " clear path\n", ("!a1", "bold red"), " judged blocked\n", ("a1", "dim"), " not heard",
         )  # fmt: skip
         top = Table.grid(padding=(0, 2))
@@ -76,7 +82,9 @@ class View:
 
         latest = self._recent[-1].fix if self._recent else None
         for checked in self._recent:
-            put(checked.fix.x, checked.fix.y, "\N{MIDDLE DOT}", "cyan")
+            put(
+                checked.fix.x, checked.fix.y, "\N{MIDDLE DOT}", "cyan" if checked.fix.source == "acoustic" else "yellow"
+            )
         for name, microphone in self._scene.microphones.items():
             x, y, _ = microphone.position
             if latest and name in latest.nlos:
@@ -84,19 +92,25 @@ class View:
             else:
                 put(x, y, name, "green" if latest and name in latest.los else "dim")
         if latest:
-            put(latest.x, latest.y, "@", "bold cyan")
+            put(latest.x, latest.y, *(("@", "bold cyan") if latest.source == "acoustic" else ("?", "bold yellow")))
         return Text("\n").join(Text.assemble(*row) for row in cells)
 
     def _table(self) -> Table:
         table = Table("t, s", "fix, m", "truth, m", "error", "r95", "judged", "blocked", box=None)
         for checked in list(self._recent)[-LISTED_FIXES:]:
             fix = checked.fix
+            if fix.source == "acoustic":
+                verdict = (
+                    f"{100 * checked.error_m:4.1f} cm",
+                    f"{100 * fix.r95_m:2.0f} cm",
+                    Text(" ".join(fix.nlos), "red"),
+                )
+            else:
+                verdict = f"{checked.error_m:4.1f} m", f"{fix.r95_m:.1f} m", Text(fix.source, "yellow")
             table.add_row(
                 f"{fix.t:5.1f}",
                 *(" ".join(f"{value:.2f}" for value in place) for place in ((fix.x, fix.y, fix.z), checked.truth)),
-                f"{100 * checked.error_m:4.1f} cm",
-                f"{100 * fix.r95_m:2.0f} cm",
-                Text(" ".join(fix.nlos), "red"),
+                *verdict,
                 " ".join(checked.blocked),
             )
         return table

@@ -1,7 +1,7 @@
 // Draws the map. The ground changes only with the view; the markers change with every fix.
 
 import { boxCorners, darkness, drawGrid } from "./brush.js";
-import { FRESH_S, anchorPlace, anchorState, floorOf, now, shownAt, site, title, tracks } from "./live.js";
+import { FRESH_S, anchorPlace, anchorState, floorOf, isRough, now, shownAt, site, title, tracks } from "./live.js";
 import { negativeOf, planBounds } from "./plans.js";
 
 export const FEW_TAGS = 3; // with more, only the chosen tag's paths are drawn, unless all are asked for
@@ -130,6 +130,10 @@ function drawTag(brush, camera, { track: { fix }, at, fresh, chosen }, radius) {
   const [ink, errorRadius] = [site.tags.get(fix.tag).colour, fix.r95_m * camera.scale];
   if (chosen) brush.box(at, radius + 8, 5, { stroke: "text", width: 1.5, dash: [5, 4] });
   if (!fresh) return brush.circle(at, radius, { fill: "surface", stroke: "muted", width: 1.5 });
+  if (isRough(fix)) {
+    brush.circle(at, errorRadius, { fill: ink, fillAlpha: 0.08, stroke: ink, alpha: 0.7, dash: [6, 5] });
+    return brush.circle(at, radius, { fill: "surface", stroke: ink, width: 2.5 });
+  }
   if (errorRadius > radius) brush.circle(at, errorRadius, { fill: ink, fillAlpha: 0.16, stroke: ink, alpha: 0.7 });
   brush.circle(at, radius, { fill: ink });
 }

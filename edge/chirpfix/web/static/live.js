@@ -9,6 +9,7 @@ const TRAIL_S = 12;
 const LONGEST_GLIDE_S = 0.5;
 export const FRESH_S = 5; // after this a fix says where a tag was, not where it is
 const SILENT_ANCHOR_S = 20; // four reports missed
+const SOURCE_WORDS = { bluetooth: "Bluetooth", magnetic: "the magnetic field" };
 const TAG_COLOURS = 6;
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -26,6 +27,8 @@ export const entry = (kind, name = "") => all(kind).get(name);
 export const latest = (kind, name = "") => entry(kind, name)?.value;
 export const title = (row) => row.label || row.name;
 export const zoneTitle = (name) => title(site.zones.get(name) ?? { name });
+/** Good to metres, with no height, speed or paths. */
+export const isRough = (fix) => fix.source in SOURCE_WORDS;
 export const anchorPlace = (anchor) => anchor.position ?? anchor.near;
 
 /** An area that names no floor is shown on the first. */
@@ -76,7 +79,7 @@ function takeSite(described) {
 function takeFix(fix, at) {
   const last = tracks.get(fix.tag);
   const continues = last && at - last.at < FRESH_S && floorOf(last.fix.area) === floorOf(fix.area);
-  const trail = continues ? [...last.trail, { x: last.fix.x, y: last.fix.y, at: last.at }] : [];
+  const trail = continues && !isRough(fix) && !isRough(last.fix) ? [...last.trail, { x: last.fix.x, y: last.fix.y, at: last.at }] : [];
   tracks.set(fix.tag, {
     fix,
     at,
@@ -96,13 +99,19 @@ export function shownAt({ fix, at, from, glideS }, time) {
 export function tagState(name) {
   const [track, failure, presence] = [tracks.get(name), entry("no_fix", name), latest("presence", name)];
   const age = track ? now() - track.at : Infinity;
-  if (failure && now() - failure.at < FRESH_S && failure.at > (track?.at ?? -Infinity) + 1) {
+  const failing = failure && now() - failure.at < FRESH_S;
+  const zoneAndError = () => [presence?.zones[0] && zoneTitle(presence.zones[0]), `±${length(track.fix.r95_m)}`];
+  if (age < FRESH_S && isRough(track.fix)) {
+    const word = [...zoneAndError(), track.fix.source].filter(Boolean).join(" · ");
+    const why = `Without sound, it is placed roughly by ${SOURCE_WORDS[track.fix.source]}.`;
+    return { mark: "◌", tone: site.tags.get(name).colour, word, why: failing ? `${why} ${failure.value.detail}` : why };
+  }
+  if (failing && failure.at > (track?.at ?? -Infinity) + 1) {
     const why = `${failure.value.detail} Heard by ${failure.value.heard_by.join(", ")}.`;
     return { mark: "!", tone: "warn", word: "No fix", why };
   }
   if (age < FRESH_S) {
-    const word = [presence?.zones[0] && zoneTitle(presence.zones[0]), `±${length(track.fix.r95_m)}`];
-    return { mark: "●", tone: site.tags.get(name).colour, word: word.filter(Boolean).join(" · ") };
+    return { mark: "●", tone: site.tags.get(name).colour, word: zoneAndError().filter(Boolean).join(" · ") };
   }
   const heardAt = Math.max(track?.at ?? -Infinity, failure?.at ?? -Infinity);
   const advice = "Check that it is switched on, uncovered, and in a room with anchors.";

@@ -3,7 +3,7 @@
 import { channelChart } from "./channel_chart.js";
 import { ago, h, length, place, say } from "./dom.js";
 import { post } from "./hub.js";
-import { all, anchorState, clockOf, entry, floorOf, latest, now, site, tagState, tracks, zoneTitle } from "./live.js";
+import { all, anchorState, clockOf, entry, floorOf, isRough, latest, now, site, tagState, tracks, zoneTitle } from "./live.js";
 import { button, buttons, factList, heading, help, notice, panel, rowList, section, stack } from "./panel.js";
 import { phonePage } from "./phone_link.js";
 import { stage } from "./stage.js";
@@ -68,7 +68,7 @@ function eventRow([key, { value: event, at }]) {
 }
 
 export function tagPage(name) {
-  const [why, facts, paths] = [notice(), factList(), rowList("None yet.")];
+  const [why, facts, paths] = [notice(), factList(), rowList("None.")];
   why.role = null; // it counts the seconds, which an alert would read aloud
   const phone = buttons(button("Use a phone as this tag", () => panel.show(phonePage(name))));
   const followToItsFloor = (fix) => fix && floorOf(fix.area) !== stage.floor && stage.showFloor(floorOf(fix.area));
@@ -84,9 +84,10 @@ export function tagPage(name) {
       say(why, tagState(name).why);
       facts.fill({
         "Last fix": fix ? ago(now() - at) : "None",
-        "x, y, z": fix && place([fix.x, fix.y, fix.z]),
+        "x, y, z": fix && !isRough(fix) && place([fix.x, fix.y, fix.z]),
+        "x, y": fix && isRough(fix) && `${fix.x.toFixed(1)}, ${fix.y.toFixed(1)} m`,
         "95 % error": fix && length(fix.r95_m),
-        Speed: fix && `${Math.hypot(...fix.velocity).toFixed(1)} m/s`,
+        Speed: fix && !isRough(fix) && `${Math.hypot(...fix.velocity).toFixed(1)} m/s`,
         Source: fix?.source,
         Zones: latest("presence", name)?.zones.map(zoneTitle).join(", ") || (site.zones.size && "None"),
         Area: site.areas.size > 1 && fix?.area,
@@ -94,7 +95,7 @@ export function tagPage(name) {
       });
       paths.fill(
         [...site.anchors.values()]
-          .filter((anchor) => anchor.area === fix?.area)
+          .filter((anchor) => anchor.area === fix?.area && !isRough(fix))
           .map((anchor) => pathRow(anchor.name, fix)),
       );
     },

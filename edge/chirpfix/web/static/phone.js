@@ -28,7 +28,7 @@ function problem() {
   if (hubProblem || startProblem) return hubProblem ?? startProblem;
   if (status?.silent) return "The site is muted, or in its quiet hours. This phone pings again when that ends.";
   if (pinger.state === "interrupted") return "The phone has stopped this page's sound. Press Resume.";
-  if (pinger.state !== "playing" || status.fix?.age_s < FRESH_S) return null;
+  if (pinger.state !== "playing" || (status.fix?.age_s < FRESH_S && status.fix.source === "acoustic")) return null;
   if (status.no_fix?.age_s < FRESH_S) return `Heard, but not placed. ${status.no_fix.detail}`;
   const unheard = performance.now() - playingSinceMs > UNHEARD_S * 1000;
   return unheard && "No anchor hears this phone. Raise the volume, turn silent mode off, and uncover the speaker.";
