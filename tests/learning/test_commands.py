@@ -75,7 +75,7 @@ def test_the_subset_search_finds_the_one_feature_that_tells(table):
 
 @pytest.mark.slow
 def test_evaluate_runs_every_method_and_all_511_subsets(chirpfix, examples):
-    assert len(chirpfix("evaluate", examples, "--folds", 2)) == 15
+    assert len(chirpfix("evaluate", examples, "--folds", 2)) == 16
     assert sum(row["subsets"] for row in chirpfix("evaluate", examples, "--subsets", "svm-rbf")) == 511
 
 

@@ -16,8 +16,10 @@ from chirpfix_tools.learning.validation import cross_validate, score
 from chirpfix_tools.output import progress
 
 DEFAULT_METHOD = "mlp"
-FEATURE_SETS = {"nine": NINE, "all": COLUMNS}
-OUR_METHODS = ("boosting", "mlp")  # these read the shape too, unless told otherwise; the papers' read the nine
+# The first pulse's own outline helps in simulation, but is particular to the devices, and misleads on others.
+OUTLINE = tuple(name for name in COLUMNS if name.startswith("pulse") or name.endswith(("@-1", "@0.5")))
+FEATURE_SETS = {"nine": NINE, "echoes": tuple(name for name in COLUMNS if name not in OUTLINE), "all": COLUMNS}
+OUR_METHODS = ("boosting", "mlp")  # these read the echoes too, unless told otherwise; the papers' read the nine
 GAMMAS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 SUBSET_ROWS = 1500  # with SUBSET_FOLDS, this keeps 511 searches to a minute or two
 SUBSET_FOLDS = 3
@@ -32,9 +34,11 @@ class Candidate:
 
     @classmethod
     def of(cls, method: str, features: str | None) -> "Candidate":
-        candidate = cls(method, features or ("all" if method in OUR_METHODS else "nine"))
+        candidate = cls(method, features or ("echoes" if method in OUR_METHODS else "nine"))
         if unknown := [name for name in candidate.columns if name not in COLUMNS]:
-            raise ChirpfixError(f'there is no feature "{unknown[0]}". Use "nine", "all", or some of: {",".join(NINE)}.')
+            raise ChirpfixError(
+                f'there is no feature "{unknown[0]}". Use nine, echoes, all, or some of: {",".join(NINE)}.'
+            )
         return candidate
 
     @property
@@ -47,9 +51,9 @@ class Candidate:
 
 
 def every_candidate(features: str | None) -> list[Candidate]:
-    """Each method, and two crossings that tell what the features add from what the method adds."""
-    crossings = [] if features else [Candidate("svm-rbf", "all"), Candidate(DEFAULT_METHOD, "nine")]
-    return [Candidate.of(method, features) for method in METHODS] + crossings
+    """Each method, and crossings that tell what the features add from what the method adds."""
+    crossings = [Candidate("svm-rbf", "echoes"), Candidate(DEFAULT_METHOD, "nine"), Candidate(DEFAULT_METHOD, "all")]
+    return [Candidate.of(method, features) for method in METHODS] + ([] if features else crossings)
 
 
 def figures(los: np.ndarray, p_los: np.ndarray) -> Row:

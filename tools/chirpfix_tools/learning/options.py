@@ -18,7 +18,7 @@ DEFAULT_ROOMS = 300
 METHOD = click.Choice(list(METHODS), case_sensitive=False)
 OPTIONS = [
     click.argument("paths", metavar="[EXAMPLES]...", nargs=-1, type=Path),
-    click.option("--features", metavar="NAMES", help='"nine", "all", or names with commas.  [default: by method]'),
+    click.option("--features", metavar="NAMES", help="nine, echoes, all, or names with commas.  [default: by method]"),
     click.option("--site", type=Path, help="The recordings' site file.  [default: site.toml beside them]"),
     click.option("--impulse-responses", "responses", is_flag=True, help="Play a ping through each labelled file."),
     click.option(
