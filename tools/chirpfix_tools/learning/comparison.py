@@ -16,7 +16,7 @@ from chirpfix_tools.learning.validation import cross_validate, score
 from chirpfix_tools.output import progress
 
 DEFAULT_METHOD = "mlp"
-# The first pulse's own outline helps in simulation, but is particular to the devices, and misleads on others.
+# The first pulse's own outline helps in simulation, but models that read it did worse on sound from elsewhere.
 OUTLINE = tuple(name for name in COLUMNS if name.startswith("pulse") or name.endswith(("@-1", "@0.5")))
 FEATURE_SETS = {"nine": NINE, "echoes": tuple(name for name in COLUMNS if name not in OUTLINE), "all": COLUMNS}
 OUR_METHODS = ("boosting", "mlp")  # these read the echoes too, unless told otherwise; the papers' read the nine
