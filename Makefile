@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-slow lint bench constraints schemas
+.PHONY: demo test test-slow lint bench model constraints schemas
 
 demo: $(VENV)/.tools
 	$(BIN)/chirpfix demo
@@ -24,6 +24,10 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.tools
 	$(BIN)/chirpfix bench
+
+model: $(VENV)/.tools
+	mkdir -p build
+	$(BIN)/chirpfix train -o models/los.onnx --rooms 1500 --folds 3 --report build/los.html
 
 schemas: $(VENV)/.tools
 	$(BIN)/python -m chirpfix_tools.schemas docs/schemas
