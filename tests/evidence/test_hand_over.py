@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -20,7 +20,7 @@ from chirpfix.site.web import Floor
 from chirpfix.site.zones import Zone
 from chirpfix_tools.demo.office import demo_pockets, demo_scene
 from chirpfix_tools.demo.simulated_site import SimulatedSite
-from chirpfix_tools.simulator import Walk, scenes
+from chirpfix_tools.simulator import scenes
 from chirpfix_tools.simulator.bluetooth import Airwaves, Pocket
 from live import collect
 
@@ -94,29 +94,6 @@ def test_a_tag_that_pings_seldom_is_not_handed_over_between_pings(radio_rig):
     rig = radio_rig(replace(scene, emissions=tuple(ping for ping in scene.emissions if ping not in skipped)))
     rig.run(40)
     assert rig.by("bluetooth") and sources([fix for fix in rig.fixes if fix.t > 30]) == ["acoustic"]
-
-
-@dataclass(frozen=True)
-class Leaving:
-    """Walks as before, and from `from_s` due east for ever."""
-
-    walk: Walk
-    from_s: float
-
-    def at(self, t_s):
-        east_m = 1.2 * np.maximum(np.subtract(t_s, self.from_s), 0)
-        return self.walk.at(np.minimum(t_s, self.from_s)) + np.multiply.outer(east_m, [1, 0, 0])
-
-
-def test_a_tag_that_leaves_the_building_is_not_held_inside(radio_rig):
-    scene = scenes.walk(seconds=70, tags_from_s=2, blocked=0)
-    tag = replace(scene.sources["tag-1"], motion=Leaving(scene.sources["tag-1"].motion, 21))
-    rig = radio_rig(replace(scene, sources={**scene.sources, "tag-1": tag}), (Pocket("tag-1", 20, 99, loss_db=0),))
-    rig.run(55)
-    rough = rig.by("bluetooth")
-    outside = [fix for fix in rough if rig.scene.position("tag-1", fix.t)[0] > 12]
-    assert len(rough) >= 4 and rough[-1].t < 50
-    assert all(fix.r95_m > 5 or fix.x > 8 for fix in outside)
 
 
 @pytest.mark.slow

@@ -190,6 +190,21 @@ def test_an_anchor_scans_only_while_ordered_and_reports_only_the_sites_tags(blue
     assert sent and not [text for text in sent if b"22:22" in text or b"2B:3C" in text or b"watch" in text]
 
 
+def test_the_anchors_own_process_scans_and_reports(bluez, mosquitto, tmp_path):
+    (login := tmp_path / "anchor.toml").write_text(
+        f'site = "lab"\nname = "door"\nbroker = "{mosquitto.url}"\ndevice = "absent"'
+    )
+    link = mosquitto.link("lab")
+    reports = collect(link, link.topics.radio("door"), RadioReport)
+    link.publish(link.topics.scan("door"), ScanOrder(tags=TAGS), retain=True)
+    with process(sys.executable, "-m", "chirpfix.anchor", login, stderr=subprocess.DEVNULL) as running:
+        eventually(lambda: bluez.adapter.scanning)
+        bluez.advertise(PRIVATE_ADDRESS, -60)
+        assert eventually(lambda: reports, lambda: link.deliver(0.02))[0].readings[0].tag == "phone"
+        running.terminate()
+        assert running.wait(PATIENCE_S) == 0 and not bluez.adapter.scanning
+
+
 def test_a_radio_that_is_switched_off_is_reported_and_then_taken_up_again(bluez, anchor, monkeypatch):
     monkeypatch.setattr(scanner_module, "DEAF_AFTER_S", 0.5)
     anchor.order(TAGS)

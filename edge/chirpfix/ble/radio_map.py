@@ -19,6 +19,7 @@ MOST_PLACES = 400  # of one station; more are merged, since the fit's time grows
 MOST_CELLS = 10_000  # a larger floor gets larger cells
 MOST_CELLS_ALONG = 400
 MOST_STATIONS = 500
+MOST_COMPARED = 16  # the stations that hear a tag best; the rest add time, and a radius that is too sure
 MOST_GUESSES = 1500  # of where a station is
 UNLIKELY_GUESS = 0.01  # beside the best; leaving these out only saves time
 LONGEST_FLOOR_M = 1000
@@ -85,6 +86,7 @@ class RadioMap:
         `gain_db` is the deviation of an unknown gain that all the readings share.
         """
         heard = np.flatnonzero(counts)
+        heard = heard[np.argsort(power_sums_mw[heard] / counts[heard])[-MOST_COMPARED:]]
         count = counts[heard].astype(np.float32)
         level_dbm = (10 * np.log10(power_sums_mw[heard] / count) + FADE_BIAS_DB / count).astype(np.float32)
         variance = self.variance_db2[heard] + (self.reading_db2[heard] / count)[:, None, None]

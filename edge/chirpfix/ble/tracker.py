@@ -17,6 +17,7 @@ ANYWHERE = 1e-7  # the share of belief that is spread over the floor each step, 
 RECENT_STEPS = 4
 MOST_SURPRISE = 4.0  # mean squared error, in deviations, at the cell that fits best
 MOST_ON_RIM = 0.1  # of the likelihood, in the map's outer two cells
+OUTSIDE_WIDENS = 1.0  # beyond the surveyed box the map knows no walls, so r95_m grows by up to this share
 RING_M = 0.1  # the resolution of r95_m
 
 
@@ -109,7 +110,9 @@ class RadioTracker:
         likelihood = _normalised_exp(log_likelihood / surprise + self.map.log_prior)
         within = np.bincount(rings.astype(int), likelihood.ravel()).cumsum()
         plausible = surprise <= MOST_SURPRISE and 1 - float(likelihood[2:-2, 2:-2].sum()) <= MOST_ON_RIM
-        return round(float(np.searchsorted(within, 0.95) + 1) * RING_M, 2), plausible
+        outside = self.map.log_prior < 0
+        widening = 1 + OUTSIDE_WIDENS * float(likelihood[outside].sum())
+        return round(float(np.searchsorted(within, 0.95) + 1) * RING_M * widening, 2), plausible
 
 
 def _blur(axis: np.ndarray) -> np.ndarray:

@@ -60,8 +60,9 @@ class Credential:
 def provision(site: Site, site_text: str, folder: SiteFolder, changes: Changes) -> list[Credential]:
     subscribers = list(dict.fromkeys([FIRST_SUBSCRIBER, *folder.subscribers(), *changes.subscribers]))
     anchors = list(dict.fromkeys([*site.anchors, *folder.anchors()]))
-    _check_names(anchors, subscribers)
-    settings = _changed_settings(site, folder, changes, known=[*anchors, *subscribers])
+    devices = list(dict.fromkeys([*(name for name, tag in site.tags.items() if tag.magnetometer), *folder.devices()]))
+    _check_names(anchors, subscribers, devices)
+    settings = _changed_settings(site, folder, changes, known=[*anchors, *subscribers, *devices])
     if folder.hub_file.exists() and not (folder.path / "ca.crt").exists():
         raise ChirpfixError(f"{folder.path}: ca.crt is gone, and every Pi trusts only that. Restore it from a backup.")
 
@@ -71,6 +72,7 @@ def provision(site: Site, site_text: str, folder: SiteFolder, changes: Changes) 
     _keep_certificates(folder, settings)
     holders = [(HUB, "hub", folder.hub_file), *((name, "anchor", folder.anchor_file(name)) for name in anchors)]
     holders += [(name, "subscriber", folder.subscriber_file(name)) for name in subscribers]
+    holders += [(name, "device", folder.device_file(name)) for name in devices]
     credentials = list(_keep_credentials(folder, settings, changes, holders))
     _keep_ssh_keys(folder, changes)
     if not settings.outside_broker:
@@ -83,7 +85,7 @@ def provision(site: Site, site_text: str, folder: SiteFolder, changes: Changes) 
     return credentials
 
 
-def _check_names(anchors: list[str], subscribers: list[str]) -> None:
+def _check_names(anchors: list[str], subscribers: list[str], devices: list[str]) -> None:
     for name in subscribers:
         if not NAME.fullmatch(name):
             raise ChirpfixError(f'--subscriber {name!r}: a name has up to 40 letters, digits, "-", "_" and ".".')
@@ -92,6 +94,10 @@ def _check_names(anchors: list[str], subscribers: list[str]) -> None:
             raise ChirpfixError(
                 f'two anchors or subscribers are called "{name}", counting the folder\'s and ignoring case. Rename one.'
             )
+    taken = Counter(name.lower() for name in [*anchors, *subscribers, *devices])
+    for name in devices:
+        if taken[name.lower()] > 1:
+            raise ChirpfixError(f"tags.{name}: its magnetometer needs a login, and another has that name. Rename one.")
 
 
 def _changed_settings(site: Site, folder: SiteFolder, changes: Changes, known: list[str]) -> Settings:

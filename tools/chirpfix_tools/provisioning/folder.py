@@ -65,6 +65,9 @@ class SiteFolder:
     def subscriber_file(self, name: str) -> Path:
         return self.path / "subscribers" / f"{name}.toml"
 
+    def device_file(self, tag: str) -> Path:
+        return self.path / "devices" / f"{tag}.toml"
+
     def host_key_file(self, machine: str) -> Path:
         return self.path / "host_keys" / f"{machine}.key"
 
@@ -81,6 +84,10 @@ class SiteFolder:
 
     def subscribers(self) -> dict[str, Connection]:
         return self._connections(self.subscriber_file("*"))
+
+    def devices(self) -> dict[str, Connection]:
+        """The logins with which tags publish their magnetometers."""
+        return self._connections(self.device_file("*"))
 
     def machines(self) -> list[str]:
         """Every Pi of the site, the hub's first."""

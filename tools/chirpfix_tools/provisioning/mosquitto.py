@@ -41,6 +41,8 @@ def access_files(folder: SiteFolder) -> dict[str, str]:
         if name == HOME_ASSISTANT:
             own += _rules("read", topics.shared_with_home_assistant()) + _rules("write", topics.home_assistant_writes())
         rules.append((subscriber, own))
+    for tag, device in folder.devices().items():
+        rules.append((device, _rules("write", topics.device_writes(tag))))
     blocks = [f"user {login.user}\n{own}" for login, own in rules]
     passwords = [f"{login.user}:{_hashed(login)}\n" for login, _ in rules]
     return {"mosquitto.acl": "\n".join(blocks), "mosquitto.passwords": "".join(passwords)}
