@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chirpfix.errors import ChirpfixError
@@ -28,11 +28,22 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
+        _sync_folder(target.parent)
     except OSError as error:
         raise ChirpfixError(f"{path}: cannot write it ({error.strerror}). Check the folder and the disk.") from error
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Until then, a power cut could bring back the old file."""
+    with suppress(OSError):  # Windows opens no folder, and some file systems sync none
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> None:

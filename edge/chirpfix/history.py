@@ -69,7 +69,7 @@ class HistoryWriter:
         with _explained(self._path):
             self._path.touch(0o600)
             with closing(sqlite3.connect(self._path, BUSY_PATIENCE_S)) as database:
-                if not self._path.stat().st_size:
+                if not database.execute("SELECT 1 FROM sqlite_master").fetchone():  # new, or its making was cut short
                     database.executescript(SCHEMA)
                     self._run = None
                 _check_format(database, self._path)

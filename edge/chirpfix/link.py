@@ -15,11 +15,11 @@ from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
 
 from chirpfix.connection import Connection
 from chirpfix.errors import ChirpfixError
 from chirpfix.live_messages import Online
+from chirpfix.mqtt_client import BatchingClient
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -29,6 +29,8 @@ KEEPALIVE_S = 5  # a dead network is noticed within twice this, which also bound
 RETRY_S = 2
 PATIENCE_S = 15  # longer than a connection attempt and its TLS handshake can take
 INBOX_MESSAGES = 10_000  # about three seconds of a 200-anchor site
+INBOX_BYTES = 32 << 20
+BUSY_PER_S, GATHER_S = 300, 0.005  # above this rate, messages gather a moment, since each waking costs as much as one
 LARGEST_MESSAGE_BYTES = 16 << 10  # an arrival with all its features is under 4 KiB
 LARGEST_SITE_BYTES = 8 << 20
 MOST_PER_S = 200  # on one topic; a room's air carries far fewer pings
@@ -66,8 +68,10 @@ class Link:
         self._online_topic = online_topic
         self._subscriptions: dict[str, list[_Subscription]] = {}
         self._retained: dict[str, bytes] = {}
-        self._inbox: deque[tuple[_Subscription, MQTTMessage, float]] = deque(maxlen=INBOX_MESSAGES)
+        self._inbox: deque[tuple[_Subscription, Received[bytes]]] = deque()
+        self._inbox_bytes = 0
         self._second, self._this_second = 0, Counter[str]()
+        self._admitted_this_second = self._admitted_last_second = 0
         self._acknowledged = 0
         self._changed = threading.Condition()
         self._client = self._make_client()
@@ -132,15 +136,16 @@ class Link:
             self._changed.wait_for(lambda: self._inbox, timeout_s)
             batch, now_s = list(self._inbox), self.clock()
             self._inbox.clear()
-        for subscription, raw, at_s in batch:
+            self._inbox_bytes = 0
+        for subscription, raw in batch:
             try:
-                message = subscription.decode(raw.payload)
+                message = subscription.decode(raw.message)
             except (ValueError, msgspec.MsgspecError, RecursionError) as error:
                 if not self.dropped["malformed"]:
                     log.warning("dropped a message on %r: %.200s. Further ones are only counted.", raw.topic, error)
                 self.dropped["malformed"] += 1
             else:
-                subscription.handler(Received(raw.topic, message, at_s, raw.retain))
+                subscription.handler(Received(raw.topic, message, raw.at_s, raw.retained))
         return now_s
 
     def settle(self, timeout_s: float = PATIENCE_S) -> bool:
@@ -160,7 +165,7 @@ class Link:
 
     def _make_client(self) -> Client:
         connection = self._connection
-        client = Client(CallbackAPIVersion.VERSION2, f"chirpfix-{secrets.token_hex(7)}")
+        client = BatchingClient(f"chirpfix-{secrets.token_hex(7)}", self._after_batch)
         client.reconnect_delay_set(1, RETRY_S)
         if connection.user is not None:
             client.username_pw_set(connection.user, connection.password)
@@ -209,20 +214,29 @@ class Link:
         if not raw.payload:
             return  # someone cleared a retained topic
         with self._changed:
-            now_s = self.clock()
+            now_s, topic = self.clock(), raw.topic
             if int(now_s) != self._second:
                 self._second, self._this_second = int(now_s), Counter()
-            self._this_second[raw.topic] += 1
+                self._admitted_last_second, self._admitted_this_second = self._admitted_this_second, 0
+            self._this_second[topic] += 1
             for subscription in subscriptions:
                 if len(raw.payload) > subscription.largest_bytes:
                     self.dropped["oversized"] += 1
-                elif self._this_second[raw.topic] > subscription.most_per_s:
+                elif self._this_second[topic] > subscription.most_per_s:
                     self.dropped["flooding"] += 1
                 else:
-                    if len(self._inbox) == INBOX_MESSAGES:
-                        self.dropped["backlog"] += 1
-                    self._inbox.append((subscription, raw, now_s))
+                    self._inbox.append((subscription, Received(topic, raw.payload, now_s, raw.retain)))
+                    self._inbox_bytes += len(raw.payload)
+                    self._admitted_this_second += 1
+            while len(self._inbox) > INBOX_MESSAGES or self._inbox_bytes > INBOX_BYTES:
+                self._inbox_bytes -= len(self._inbox.popleft()[1].message)
+                self.dropped["backlog"] += 1
+
+    def _after_batch(self, socket_empty: bool) -> None:
+        with self._changed:
             self._changed.notify_all()
+        if socket_empty and self._admitted_last_second > BUSY_PER_S:
+            time.sleep(GATHER_S)
 
     def _explain(self, error: BaseException | None) -> str:
         broker = f"the broker at {self._connection.address}"

@@ -62,7 +62,9 @@ class Fix(Message, frozen=True, kw_only=True):
     covariance: tuple[Vector, Vector, Vector]
 
 
-NoFixReason = Literal["too_few_anchors", "clocks_not_locked", "too_few_clear_paths", "ambiguous", "out_of_bounds"]
+NoFixReason = Literal[
+    "too_few_anchors", "clocks_not_locked", "too_few_clear_paths", "ambiguous", "out_of_bounds", "duplicate_code"
+]
 
 
 class NoFix(Message, frozen=True, kw_only=True):
@@ -78,7 +80,8 @@ class NoFix(Message, frozen=True, kw_only=True):
 
 
 class AnchorClock(Struct, frozen=True):
-    state: Literal["unheard", "locking", "locked", "moved"]  # with no tag about, clocks are left "locking"
+    # With no tag about, clocks are left "locking". "duplicate": two anchors use this name, and both are left out.
+    state: Literal["unheard", "locking", "locked", "moved", "duplicate"]
     rate_ppm: float | None = None  # against the mean of the area's anchors
     sigma_m: float | None = None  # of its offset, as a distance
 

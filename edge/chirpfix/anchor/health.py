@@ -12,6 +12,7 @@ FLOOR_DBFS = -200.0
 NOISE_PERCENTILE = 20  # pings and their echoes can fill most blocks of a busy room
 CLIPPED = 0.999
 DEAD_AFTER_S = 2.0  # a live microphone's own noise changes its samples within milliseconds
+CLIPS_AFTER_S = 2.0  # its own speaker may clip it, but only for the length of a ping
 REMEMBERED_BLOCKS = 500
 
 
@@ -33,17 +34,21 @@ class Meter:
 
     def __init__(self) -> None:
         self._powers: deque[float] = deque(maxlen=REMEMBERED_BLOCKS)
-        self._unchanging_s = 0.0
+        self._unchanging_s = self._clipping_s = 0.0
 
     @property
     def problem(self) -> str | None:
-        if self._unchanging_s < DEAD_AFTER_S:
-            return None
-        return 'the microphone gives no signal. Check the data wire on GPIO20, then run "chirpfix doctor".'
+        if self._unchanging_s >= DEAD_AFTER_S:
+            return 'the microphone gives no signal. Check the data wire on GPIO20, then run "chirpfix doctor".'
+        if self._clipping_s >= CLIPS_AFTER_S:
+            return 'the microphone clips. Lower its gain or move it away from the noise, then run "chirpfix doctor".'
+        return None
 
     def hear(self, block: Block, band_hz: tuple[float, float]) -> None:
-        mono = block.samples[:, 0]
-        self._unchanging_s = 0 if mono.max() > mono.min() else self._unchanging_s + len(mono) / block.rate
+        mono, length_s = block.samples[:, 0], len(block.samples) / block.rate
+        lowest, highest = mono.min(), mono.max()
+        self._unchanging_s = 0 if highest > lowest else self._unchanging_s + length_s
+        self._clipping_s = self._clipping_s + length_s if max(highest, -lowest) >= CLIPPED else 0
         self._powers.append(band_power(mono, block.rate, band_hz))
 
     def take_levels_dbfs(self) -> tuple[float | None, float | None]:

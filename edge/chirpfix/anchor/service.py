@@ -1,15 +1,14 @@
 """The anchor service: sound in, arrivals out, and the hub's requests obeyed."""
 
 import logging
-import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
 from copy import copy
 
 from chirpfix.anchor.audio import AudioSource, Block, Player
+from chirpfix.anchor.epoch import Epoch
 from chirpfix.anchor.health import Meter, cpu_temperature_c, undervoltage
-from chirpfix.anchor.listener import Listener
 from chirpfix.anchor.panel import Panel
 from chirpfix.anchor.recorder import Recorder
 from chirpfix.errors import ChirpfixError
@@ -59,7 +58,7 @@ class AnchorService:
         self._classifier, self._model_name = copy(classifier), SHIPPED  # a copy, so that its model can be swapped
         self._panel = panel or Panel(None)
         self._radio_problem = radio_problem  # reported, but no fault, since sound goes on without Bluetooth
-        self._listener: Listener | None = None
+        self._epoch: Epoch | None = None
         self._recorder: Recorder | None = None
         self._site_problem: str | None = None
         self._watched_areas: set[str] = set()
@@ -85,7 +84,7 @@ class AnchorService:
             return "fault"
         if self.link.problem:
             return "no_broker"
-        if self._listener is None:
+        if self._epoch is None:
             return "starting"
         return "locked" if self.link.clock() - self._locked_s < LOCK_KNOWN_FOR_S else "listening"
 
@@ -124,37 +123,41 @@ class AnchorService:
     def _hear(self, block: Block, now_s: float) -> None:
         if block.after_gap and self._last_sound_s != NEVER:
             self._overruns += 1
-            self._listener = None
+            self._epoch = None
         self._last_sound_s = now_s
         self._heard_s += len(block.samples) / block.rate
         self._meter.hear(block, (self.site.signal if self.site else Signal()).band_hz)
-        if self._listener is None and self.site and not self._site_problem:
-            self._begin_epoch(self.site, block.rate)
-        if self._listener:
-            for arrival in self._listener.hear(block.samples):
+        if self._epoch is None and self.site and not self._site_problem:
+            self._listen_for(self.site, block.rate)
+        if self._epoch:
+            for arrival in self._epoch.hear(block.samples):
                 self._publish("arrival", arrival)
         if self._recorder and (chunk := self._recorder.hear(block)):
             self._publish("sound", chunk)
             if chunk.last:
                 self._recorder = None
 
-    def _begin_epoch(self, site: Site, rate: int) -> None:
-        self._locked_s = NEVER
+    def _listen_for(self, site: Site, rate: int) -> None:
         try:
-            self._listener = Listener(site, self.name, self._classifier, secrets.token_hex(4), rate)
+            if self._epoch:
+                self._epoch.adopt(site)
+            else:
+                self._epoch, self._locked_s = Epoch(site, self.name, self._classifier, rate), NEVER
         except ChirpfixError as error:
-            self._site_problem = str(error)
+            self._epoch, self._site_problem = None, str(error)
 
     def _on_site(self, received: Received[SharedSite]) -> None:
         site = received.message.site
         if site == self.site:
             return
-        self.site, self._listener, self._site_problem = site, None, None
+        self.site, self._site_problem = site, None
         if self._player:
             self._player.prepare(any(speaker.anchor == self.name for speaker in site.speakers.values()))
         if (anchor := site.anchors.get(self.name)) is None:
-            self._site_problem = f"the hub's site file has no [anchors.{self.name}]. Add it there."
+            self._epoch, self._site_problem = None, f"the hub's site file has no [anchors.{self.name}]. Add it there."
             return
+        if self._epoch:
+            self._listen_for(site, self._epoch.rate)
         self._panel.use_pins(anchor.led_pin, anchor.button_pin)
         if anchor.area not in self._watched_areas:
             self._watched_areas.add(anchor.area)
@@ -198,7 +201,7 @@ class AnchorService:
             self._recorder = Recorder(received.message, self.site.signal.band_hz, 2 if anchor.second_microphone else 1)
 
     def _on_channel_request(self, received: Received[Message]) -> None:
-        if self._listener and (channel := self._listener.latest_channel):
+        if self._epoch and (channel := self._epoch.latest_channel):
             response = ChannelResponse(
                 envelope=channel.envelope.tolist(),
                 step_s=float(channel.step_s),

@@ -1,7 +1,7 @@
 """Keeps the history, on a thread of its own, so that a slow card never delays a fix."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 WRITE_EVERY_S = 5.0  # what a power cut can lose
 TRIM_EVERY_S = 600.0  # while there is nothing to write
 MOST_WAITING = 30_000  # about 100 MB, if the card stalls
+CLOCK_JUMP_S = 3600.0
 
 
 class Logbook(Output):
@@ -30,7 +31,8 @@ class Logbook(Output):
         self._writer, self._thread = HistoryWriter(path), ThreadPoolExecutor(1, "history")
         self._limits = History()
         self._run: Run | None = None
-        self._waiting: list[Entry] = []
+        self._waiting: deque[Entry] = deque(maxlen=MOST_WAITING)
+        self._wall_less_steady_s, self._agreed_s = wall_clock() - clock(), clock()
         self._writing: tuple[Future[None], int] | None = None  # and how many entries
         self._flushing, self._trimming = Every(WRITE_EVERY_S), Every(TRIM_EVERY_S)
         self._problem: str | None = None
@@ -66,14 +68,23 @@ class Logbook(Output):
         self._thread.shutdown()
 
     def _add(self, message: Logged, unix_time_s: float, now_s: float) -> None:
-        if len(self._waiting) >= MOST_WAITING:
-            self._dropped["not_in_history"] += 1
-        elif self._run:
+        if self._run:
+            if len(self._waiting) == MOST_WAITING:
+                self._dropped["not_in_history"] += 1
             self._waiting.append(Entry(self._run, unix_time_s, now_s, message))
 
     def _start_writing(self) -> None:
-        entries, self._waiting = self._waiting, []
-        self._writing = self._thread.submit(self._writer.write, entries, self._limits, self._wall_clock()), len(entries)
+        entries = list(self._waiting)
+        self._waiting.clear()
+        self._writing = self._thread.submit(self._writer.write, entries, self._limits, self._today_s()), len(entries)
+
+    def _today_s(self) -> float:
+        """The date by which entries expire. A leap forward must not empty the log, so it counts only once they have."""
+        now_s, wall_s = self._clock(), self._wall_clock()
+        leapt = wall_s - now_s > self._wall_less_steady_s + CLOCK_JUMP_S
+        if not leapt or now_s - self._agreed_s > self._limits.most_days * 86_400:
+            self._wall_less_steady_s, self._agreed_s = wall_s - now_s, now_s
+        return now_s + self._wall_less_steady_s
 
     def _finish_writing(self) -> None:
         if self._writing is None:

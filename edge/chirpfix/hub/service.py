@@ -20,6 +20,7 @@ from chirpfix.running import Every
 from chirpfix.site import Site
 from chirpfix.site.checks import mistakes_for_solving
 from chirpfix.solver.handover import Handover
+from chirpfix.solver.twins import Twins
 from chirpfix.topics import name_in
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class Hub:
         self.wall_clock = wall_clock
         self._outputs: list[Output] = []
         self.dropped = Counter[str]()
-        self._handover = Handover()
+        self._handover, self._twins = Handover(), Twins()
         self._solving = Solving(link, self._on_result)
         self._remote = RemoteAreas(link, self._choose_areas, self._on_result, self.dropped)
         self._housekeeping, self._reporting = Every(HOUSEKEEPING_EVERY_S), Every(STATUS_EVERY_S)
@@ -78,6 +79,7 @@ class Hub:
     def restart_solving(self) -> None:
         """Forgets the clocks and tracks, as a restart would, and takes up the site file's site."""
         self._solving.solve(Site(), [])
+        self._twins = Twins()
         self._share_site()
 
     def drops(self) -> dict[str, int]:
@@ -145,7 +147,10 @@ class Hub:
         elif age_s > OLDEST_FIX_S:
             self.dropped["stale"] += 1
         elif self._handover.add(result):
-            self._publish(result, age_s)
+            if screened := self._twins.screen(result) if isinstance(result, Fix) else result:
+                self._publish(screened, age_s)
+            else:
+                self.dropped["leap"] += 1
 
     def _publish(self, result: Fix | NoFix, age_s: float) -> None:
         unix_time_s = round(self.wall_clock() - age_s, 4)

@@ -8,7 +8,7 @@ from chirpfix.messages import AnchorClock, AreaStatus, Arrival, Fix, NoFix, NoFi
 from chirpfix.physics import temperature_c
 from chirpfix.site import Site
 from chirpfix.solver.clocks import Clocks, middle_s
-from chirpfix.solver.epochs import Epochs
+from chirpfix.solver.epochs import STALE_S, Epochs
 from chirpfix.solver.grouping import Group, Grouper
 from chirpfix.solver.layout import Layout
 from chirpfix.solver.locator import Locator
@@ -20,6 +20,7 @@ UNHEARD_S = 2 * 300 + 30.0  # two of an idle area's pings
 LIKELY_CLEAR_LINK = 0.2  # p_los; speakers are put where the anchors can see them
 PROMPT_S = 0.2  # from the middle of a ping at the nearest anchor, until the farthest one's message is in
 TIMEKEEPER_SILENT_S = 120.0
+FASTEST_SPEAKER_MPS = 1.0  # it stands still, and two crystals make it seem to move by a tenth of this
 ADVICE: dict[NoFixReason, str] = {
     "too_few_anchors": "Too few placed anchors heard it. Add or survey anchors, or give the tag's height.",
     "clocks_not_locked": "Too few of the anchors that heard it are in step yet. If this lasts, check the speakers.",
@@ -30,21 +31,35 @@ ADVICE: dict[NoFixReason, str] = {
 
 
 class AreaSolver:
-    """`now_s` is any steady clock, read when the arrival is received. Results are timed on it."""
+    """`now_s` is any steady clock, read when the arrival is received. Results are timed on it.
 
-    def __init__(self, site: Site, area: str, shared_clock: bool = False):
+    They are timed by way of the first anchor, or if `live`, of them all, since any one may have a slow network.
+    """
+
+    def __init__(self, site: Site, area: str, shared_clock: bool = False, live: bool = False):
         self.dropped: Counter[str] = Counter()
-        self._site, self._area = site, area
+        self._site, self._area, self._live = site, area, live
         self._layout = Layout.of(site, area)
         self._clocks = Clocks(self._layout, shared_clock)
         self._locator = Locator(self._clocks, site.area(area).bounds)
         anchors = site.anchors_in(area)
-        self._epochs = {name: Epochs() for name in anchors}
+        self._epochs = {name: Epochs(self._most_are_lagging) for name in anchors}
         self._grouper = Grouper({(name, 0) for name in anchors} | set(self._layout.microphones))
         on_anchors = [name for name, speaker in site.speakers_in(area).items() if speaker.anchor]
         self._schedule = Schedule(on_anchors if len(anchors) > 1 and not shared_clock else [])
         self._site_less_hub_s = self._slowest_less_hub_s = 0.0  # by the usual anchor's messages, and the slowest's
         self._now_s = -math.inf
+
+    def adopt(self, site: Site) -> bool:
+        """Carries on with an edited site, clocks and all. False, and no change, if the edit needs a new solver."""
+        earlier, area = self._site, self._area
+        if _fixtures(site, area) != _fixtures(earlier, area):
+            return False
+        same_tags = all(name in site.tags and site.tags[name].height == t.height for name, t in earlier.tags.items())
+        if not same_tags or site.area(area).bounds != earlier.area(area).bounds:
+            self._locator = Locator(self._clocks, site.area(area).bounds)
+        self._site = site
+        return True
 
     def add(self, arrival: Arrival, now_s: float) -> list[Event]:
         events = self.advance(now_s)
@@ -52,12 +67,18 @@ class AreaSolver:
         if epochs is None or not (is_tag or arrival.source in self._layout.speakers):
             self.dropped["unknown_anchor" if epochs is None else "foreign_source"] += 1
             return events
+        if not is_tag and abs(arrival.radial_mps) > FASTEST_SPEAKER_MPS:
+            self.dropped["implausible"] += 1
+            return events
         freshness, anchor = epochs.admit(arrival, now_s), self._layout.anchors.get(arrival.anchor, -1)
-        if freshness in ("stale", "old_epoch"):
+        if freshness not in ("fresh", "restarted"):
+            if freshness == "duplicate_name" and anchor in self._clocks.clocks:
+                self._clocks.forget(anchor)
             self.dropped[freshness] += 1
             return events
         if freshness == "restarted" and anchor >= 0:
             self._clocks.forget(anchor)
+            self._grouper.withdraw(arrival.anchor)
             self._schedule.clock_lost(now_s)
         if is_tag:
             self._schedule.tag_heard(now_s)
@@ -82,13 +103,14 @@ class AreaSolver:
         return events
 
     def status(self) -> AreaStatus:
-        site_time_s = self._now_s + self._site_less_hub_s
-        clocks = {
-            name: self._clocks.describe(self._layout.anchors.get(name, -1), site_time_s)
-            if self._now_s - epochs.heard_at_s < UNHEARD_S
-            else AnchorClock("unheard")
-            for name, epochs in self._epochs.items()
-        }
+        described, clocks = self._clocks.describe(self._now_s + self._site_less_hub_s), {}
+        for name, epochs in self._epochs.items():
+            if epochs.has_rival(self._now_s):
+                clocks[name] = AnchorClock("duplicate")
+            elif self._now_s - epochs.heard_at_s < UNHEARD_S:
+                clocks[name] = described.get(self._layout.anchors.get(name, -1), AnchorClock("locking"))
+            else:
+                clocks[name] = AnchorClock("unheard")
         return AreaStatus(
             area=self._area,
             clocks=clocks,
@@ -96,12 +118,16 @@ class AreaSolver:
             position_error_m=round(self._clocks.position_sigma_m, 4),
         )
 
+    def _most_are_lagging(self) -> bool:
+        lagging = [e.lagging for e in self._epochs.values() if e.lagging or self._now_s - e.heard_at_s < 2 * STALE_S]
+        return sum(lagging) > 1 and 2 * sum(lagging) >= len(lagging)
+
     def _work(self, groups: list[Group]) -> list[Event]:
         events: list[Event] = []
         for group in groups:
-            if group.source in self._site.tags:
+            if group.arrivals and group.source in self._site.tags:
                 events.append(self._answer(group))
-            else:
+            elif group.source in self._layout.speakers:
                 self._synchronise(group)
         return events
 
@@ -115,11 +141,9 @@ class AreaSolver:
         self._locator.learn_mirrors(group.source, position, [a for a in heard.values() if a.p_los > LIKELY_CLEAR_LINK])
         if self._clocks.restarts > restarts:
             self._schedule.clock_lost(self._now_s)
-        ahead_s = [
-            clock.site_time_s(arrival.t) - arrival.t - self._epochs[arrival.anchor].offset_s
-            for anchor, arrival in heard.items()
-            if (clock := self._clocks.clocks.get(anchor))
-        ]
+        clocks = [(clock, self._epochs[name]) for name, at in anchors.items() if (clock := self._clocks.clocks.get(at))]
+        clocks = [(clock, epochs) for clock, epochs in clocks if clock.trusted] or clocks
+        ahead_s = [clock.site_s - clock.local_s - epochs.offset_s for clock, epochs in clocks]
         if ahead_s:
             self._site_less_hub_s, self._slowest_less_hub_s = statistics.median(ahead_s), min(ahead_s)
 
@@ -153,9 +177,16 @@ class AreaSolver:
         )
 
     def _hub_time_s(self, site_time_s: float) -> float:
-        """By way of the first anchor that is heard, so that offline it is a time on that anchor's recording."""
-        for name, anchor in self._layout.anchors.items():
+        """Offline, it is a time on the recording of the first anchor that is heard."""
+        for name, anchor in () if self._live else self._layout.anchors.items():
             clock, epochs = self._clocks.clocks.get(anchor), self._epochs[name]
             if clock and self._now_s - epochs.heard_at_s < TIMEKEEPER_SILENT_S:
                 return round(float(clock.local_time_s(site_time_s) + epochs.offset_s), 6)
         return round(float(site_time_s - self._site_less_hub_s), 6)
+
+
+def _fixtures(site: Site, area: str) -> object:
+    """All that an area's clocks rest on."""
+    anchors = [(name, anchor.position, anchor.second_microphone) for name, anchor in site.anchors_in(area).items()]
+    speakers = [(name, s.anchor, s.offset, s.distance, s.position) for name, s in site.speakers_in(area).items()]
+    return anchors, speakers, site.area(area).temperature_c, site.signal.band_hz

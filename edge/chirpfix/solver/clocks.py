@@ -96,16 +96,14 @@ class Clocks:
         )
         return {anchor for anchor in sound if sigma_m[anchor] < LOCKED_SIGMA_M}
 
-    def describe(self, anchor: int, site_time_s: float) -> AnchorClock:
-        clock = self.clocks.get(anchor)
-        if clock and clock.watch.moved:
-            return AnchorClock("moved")
-        if clock is None or anchor not in self.locked(site_time_s):
-            return AnchorClock("locking")
-        rate_ppm = 1e6 * (np.mean([other.rate for other in self.clocks.values()]) - clock.rate)
-        return AnchorClock(
-            "locked", round(float(rate_ppm), 2), round(float(self.offset_sigma_m(site_time_s)[anchor]), 4)
-        )
+    def describe(self, site_time_s: float) -> dict[int, AnchorClock]:
+        """The anchors that are locked or have moved."""
+        described = {anchor: AnchorClock("moved") for anchor, clock in self.clocks.items() if clock.watch.moved}
+        sigma_m, rates = self.offset_sigma_m(site_time_s).tolist(), [clock.rate for clock in self.clocks.values()]
+        for anchor in self.locked(site_time_s):
+            rate_ppm = 1e6 * float(sum(rates) / len(rates) - self.clocks[anchor].rate)
+            described[anchor] = AnchorClock("locked", round(rate_ppm, 2), round(sigma_m[anchor], 4))
+        return described
 
     def lasting_errors(self, position: np.ndarray, site_time_s: float) -> np.ndarray:
         """The covariance of the errors that the calibration leaves in each microphone's range to `position`."""
@@ -141,6 +139,8 @@ class Clocks:
         """Takes one speaker ping, by anchor."""
         if self._shared or len(heard) < 2:
             return
+        if not heard.keys() & self.clocks.keys() and len(self.locked(rough_site_time_s)) > len(heard):
+            return  # clocks started from it would be tied to none of the others
         sigma_m = self.offset_sigma_m(rough_site_time_s)
         for anchor in heard.keys() & self.clocks.keys():
             if self.clocks[anchor].trusted and sigma_m[anchor] > FORGOTTEN_SIGMA_M:

@@ -9,7 +9,11 @@ from chirpfix.messages import Arrival
 PRECISE_WINDOW_S = 0.095  # under half the shortest interval between pings, and over 30 m of path
 ROUGH_WINDOW_S = 0.36  # recordings may start 0.25 s apart
 WAIT_S = 0.55  # for a recording that started earlier, and a ping that was hidden under another
-QUORUM = 5  # with so many clear paths, a fix does not wait for hidden ones
+# With so many clear paths a fix does not wait for more. In quiet air a missing path is blocked, and will never come.
+QUIET_QUORUM, CROWDED_QUORUM = 2, 5
+SPREAD_S = 0.08  # from the first anchor's message to the last's, even if all are slow to decide
+CROWD_PINGS, CROWD_WITHIN_S = 2, 0.6  # of other sources; the speakers alone make fewer
+REMEMBERED_PINGS = 32
 REMEMBER_S = 2.0  # so that a straggler does not start a second group
 EXPECT_S = 4.0  # a microphone that heard this source so lately is worth waiting for
 MOST_PER_SOURCE = 24  # twice what five pings a second leave behind
@@ -25,8 +29,14 @@ class Group:
     opened_s: float
     expected: set[Microphone]
     due_s: float  # when to stop waiting for the rest
+    prompt_s: float = math.inf  # when all should have reported it, unless another ping hid it
     arrivals: dict[Microphone, Arrival] = field(default_factory=dict)
     closed: bool = False
+
+    @property
+    def hearsay(self) -> bool:
+        """One anchor's word alone must not cut short or shut out what the others heard."""
+        return len({anchor for anchor, _ in self.arrivals}) < 2
 
 
 class Grouper:
@@ -34,6 +44,8 @@ class Grouper:
         self._microphones = microphones
         self._groups: dict[str, deque[Group]] = defaultdict(lambda: deque(maxlen=MOST_PER_SOURCE))
         self._open: list[Group] = []
+        self._latest: deque[Group] = deque(maxlen=REMEMBERED_PINGS)
+        self._next_due_s = math.inf
         self._heard_at_s: dict[str, dict[Microphone, float]] = defaultdict(dict)
 
     def add(
@@ -53,19 +65,37 @@ class Grouper:
             group = Group(arrival.source, time_s, precise, now_s, expected or self._microphones, due_s=now_s + WAIT_S)
             groups.append(group)
             self._open.append(group)
+            self._latest.append(group)
         heard_at_s[microphone] = now_s
         if microphone in group.arrivals or group.closed:
             return None
         if precise and not group.precise:
             group.time_s, group.precise = time_s, True
         group.arrivals[microphone] = arrival
-        if len({known.anchor for known in group.arrivals.values() if known.los}) >= QUORUM:
-            group.due_s = min(group.due_s, prompt_by_s)
+        if prompt_by_s < math.inf and (group.prompt_s == math.inf or prompt_by_s > group.prompt_s):
+            group.prompt_s = max(prompt_by_s, group.opened_s + SPREAD_S)
+        self._next_due_s = min(self._next_due_s, group.due_s, group.prompt_s)
         return self._close([group]) if group.expected <= group.arrivals.keys() else []
 
+    def withdraw(self, anchor: str) -> None:
+        """What it has reported of open pings was timed on a clock that has ended."""
+        for group in self._open:
+            for microphone in ((anchor, 0), (anchor, 1)):
+                group.arrivals.pop(microphone, None)
+
     def overdue(self, now_s: float) -> list[Group]:
-        ready = [group for group in self._open if group.due_s <= now_s]
-        return self._close(ready) if ready else []
+        if now_s < self._next_due_s:
+            return []
+        ready = [g for g in self._open if g.due_s <= now_s or (g.prompt_s <= now_s and self._has_quorum(g))]
+        closed = self._close(ready) if ready else []
+        times_s = (at_s for group in self._open for at_s in (group.due_s, group.prompt_s) if at_s > now_s)
+        self._next_due_s = min(times_s, default=math.inf)
+        return closed
+
+    def _has_quorum(self, group: Group) -> bool:
+        near = sum(abs(g.time_s - group.time_s) < CROWD_WITHIN_S for g in self._latest if g.source != group.source)
+        clear = {arrival.anchor for arrival in group.arrivals.values() if arrival.los}
+        return len(clear) >= (CROWDED_QUORUM if near >= CROWD_PINGS else QUIET_QUORUM)
 
     @staticmethod
     def _match(groups: deque[Group], arrival: Arrival, time_s: float, precise: bool) -> Group | None:
@@ -75,14 +105,18 @@ class Grouper:
             if apart_s >= least_s or (precise and group.precise and apart_s > PRECISE_WINDOW_S):
                 continue
             same = group.arrivals.get((arrival.anchor, arrival.microphone))
-            if same is None or abs(same.t - arrival.t) < PRECISE_WINDOW_S:
+            if abs(same.t - arrival.t) < PRECISE_WINDOW_S if same else not (group.closed and group.hearsay):
                 best, least_s = group, apart_s
         return best
 
     def _close(self, ready: list[Group]) -> list[Group]:
         """A source's earlier pings are closed too, so that its track sees them in order."""
-        closing = [g for g in self._open if any(g.source == last.source and g.time_s <= last.time_s for last in ready)]
+        closing = [group for group in self._open if any(group is last or _precedes(group, last) for last in ready)]
         for group in closing:
             group.closed = True
         self._open = [group for group in self._open if not group.closed]
         return sorted(closing, key=lambda group: group.time_s)
+
+
+def _precedes(group: Group, other: Group) -> bool:
+    return group.source == other.source and group.time_s <= other.time_s and not other.hearsay
