@@ -98,6 +98,8 @@ class Clocks:
 
     def describe(self, site_time_s: float) -> dict[int, AnchorClock]:
         """The anchors that are locked or have moved."""
+        if not self.clocks:
+            return {}
         described = {anchor: AnchorClock("moved") for anchor, clock in self.clocks.items() if clock.watch.moved}
         sigma_m, rates = self.offset_sigma_m(site_time_s).tolist(), [clock.rate for clock in self.clocks.values()]
         for anchor in self.locked(site_time_s):

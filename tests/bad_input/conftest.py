@@ -1,0 +1,3 @@
+"""Real Mosquitto."""
+
+from live import mosquitto  # noqa: F401
