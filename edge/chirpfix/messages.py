@@ -37,6 +37,7 @@ class Arrival(Message, frozen=True, kw_only=True):
     snr_db: Annotated[float, Meta(ge=-100, le=300)]  # of the first path, after the matched filter
     radial_mps: Annotated[float, Meta(ge=-20, le=20)]  # positive when the source moves away
     echoes_s: Annotated[list[Annotated[float, Meta(ge=0, le=1)]], Meta(max_length=MOST_ECHOES)] = []  # after `t`
+    echoes_db: Annotated[list[Annotated[float, Meta(ge=-99, le=99)]], Meta(max_length=MOST_ECHOES)] = []  # over it
     microphone: Literal[0, 1] = 0
     belief: tuple[Probability, Probability] | None = None  # bounds on LOS at either microphone, with recent pings
     kept: bool | None = None  # whether the dual-receiving rules keep this one of its ping's arrivals

@@ -6,7 +6,7 @@ from air import BAND_HZ, SOUND_MPS, add_ping, silence
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chirpfix.sound.channel import relative_paths, strongest_echoes_s
+from chirpfix.sound.channel import relative_paths, strongest_echoes
 from chirpfix.sound.detector import Detector
 from chirpfix_tools.simulator import Microphone, Room, Source, Standing, render_link
 
@@ -53,7 +53,8 @@ def test_the_first_path_is_timed_though_an_echo_is_stronger():
         pytest.approx(0.25, abs=0.04),
         pytest.approx(at_the_middle_s, abs=2e-4),
     )
-    assert strongest_echoes_s(found.channel, 1, 0.012) == [pytest.approx(at_the_middle_s, abs=1e-4)]
+    echo = [pytest.approx(at_the_middle_s, abs=1e-4)], [pytest.approx(12, abs=1.5)]
+    assert strongest_echoes(found.channel, 1, 0.012) == echo
 
 
 def test_a_grazing_echo_moves_the_time_by_less_than_a_centimetre():

@@ -9,7 +9,7 @@ from chirpfix.los.classifier import LosClassifier
 from chirpfix.los.dual import Beliefs
 from chirpfix.messages import ECHO_SPAN_S, MOST_ECHOES, Arrival, Reference
 from chirpfix.site import Site
-from chirpfix.sound.channel import Channel, Detection, strongest_echoes_s
+from chirpfix.sound.channel import Channel, Detection, strongest_echoes
 from chirpfix.sound.detector import Detector
 from chirpfix.sound.ping import SAMPLE_RATE
 
@@ -38,6 +38,7 @@ class Ear:
         reference = max((known for known in self._references if known.t < t), key=lambda known: known.t, default=None)
         if source in self._speakers:
             self._references.append(Reference(source, t))
+        echoes_s, echoes_db = strongest_echoes(detection.channel, MOST_ECHOES, ECHO_SPAN_S)
         return Arrival(
             anchor=self._anchor,
             source=source,
@@ -49,7 +50,8 @@ class Ear:
             p_los=verdict.p_los,
             snr_db=round(detection.snr_db, 1),
             radial_mps=round(detection.radial_mps, 4),
-            echoes_s=strongest_echoes_s(detection.channel, MOST_ECHOES, ECHO_SPAN_S),
+            echoes_s=echoes_s,
+            echoes_db=echoes_db,
             microphone=1 if self._microphone else 0,
             tdoa_s=round(t - reference.t, 7) if reference else None,
             reference=reference,

@@ -10,7 +10,7 @@ from chirpfix.messages import Arrival, NoFixReason
 from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.site.layout import Bounds
 from chirpfix.solver.clocks import Clocks, middle_s
-from chirpfix.solver.mirrors import Mirrors, echo_table
+from chirpfix.solver.mirrors import Echoes, Mirrors
 from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
 from chirpfix.solver.paths import with_odds
 from chirpfix.solver.tracking import Track, paths_needed
@@ -87,7 +87,7 @@ class Locator:
             ranges,
             microphones,
             lasting,
-            lambda found: self._mirrors.weigh(found, ranges, self._echoes_m(heard)),
+            lambda found: self._mirrors.weigh(found, ranges, Echoes.of(heard, speed_mps)),
         )
         clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
         los = {arrival.anchor for arrival, is_clear in zip(heard, clear, strict=True) if is_clear}
@@ -117,10 +117,12 @@ class Locator:
         """From the clear paths of a source that is known to be at `position`."""
         if clear and self._mirrors.is_new_place(source, position):
             microphones = [self._layout.microphones[arrival.anchor, arrival.microphone] for arrival in clear]
-            self._mirrors.learn(source, position, self._clocks.microphone_positions[microphones], self._echoes_m(clear))
-
-    def _echoes_m(self, arrivals: list[Arrival]) -> np.ndarray:
-        return echo_table([arrival.echoes_s for arrival in arrivals]) * self._clocks.speed_mps
+            self._mirrors.learn(
+                source,
+                position,
+                self._clocks.microphone_positions[microphones],
+                Echoes.of(clear, self._clocks.speed_mps),
+            )
 
     def _on_site_time(self, arrival: Arrival) -> tuple[float, ...]:
         clock = self._clocks.clocks[self._layout.anchors[arrival.anchor]]

@@ -16,7 +16,7 @@ from chirpfix.solver.paths import LEAST_P_LOS, MOST_P_LOS, blocked_density, norm
 from chirpfix.solver.ranging import Link, measure_links
 
 FEWEST_ANCHORS = 3
-LINK_SIGMA_M = 0.006
+LINK_SIGMA_M = 0.01  # merged echoes bias a link by about this, at every ping
 WILD_PER_M = 0.01
 NEAR_SIGMA_M, POSITION_SIGMA_M, HEIGHT_SIGMA_M = 0.7, 0.15, 0.015  # a typed position may be the one that is wrong
 UNHINTED_SIGMA_M = 20.0

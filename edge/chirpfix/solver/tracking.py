@@ -10,7 +10,7 @@ from chirpfix.solver.multilateration import EMISSION, POSITION, STATE, TAG_CLOCK
 from chirpfix.solver.volume import TYPED_PENALTY, Volume
 
 # Ways of moving: the density of random acceleration across and up, in m2/s3, and the odds of each.
-GAITS = np.array([[0.002, 0.001], [0.25, 0.05], [5.0, 0.5], [0.7, 0.05]])
+GAITS = np.array([[0.002, 0.001], [0.25, 0.05], [5.0, 0.5], [2.0, 0.05]])
 GAIT_ODDS = np.array([0.3, 0.5, 0.1, 0.1])
 COMES_TO_REST, AT_REST_MPS = 3, 0.02  # the last gait ends standing still, wherever that is
 GAIT_MEMORY = 0.7  # the chance that a gait is kept for reasons other than luck

@@ -46,9 +46,10 @@ def relative_paths(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
     return after[paths] / after[paths].max(), paths * channel.step_s
 
 
-def strongest_echoes_s(channel: Channel, most: int, span_s: float) -> list[float]:
-    """Their delays after the first path, in order."""
-    after = channel.envelope[channel.first :][: round(span_s / channel.step_s)]
+def strongest_echoes(channel: Channel, most: int, span_s: float) -> tuple[list[float], list[float]]:
+    """Their delays after the first path, in order, and their levels over it in dB."""
+    after = channel.envelope[channel.first :][: round(span_s / channel.step_s)].astype(float)
     peaks = peaks_above(after, PATH_OVER_NOISE * channel.noise)
     peaks = np.sort(peaks[after[peaks].argsort()[-most:]])
-    return (refine_peaks(after, peaks) * channel.step_s).round(6).tolist()
+    levels_db = (20 * np.log10(after[peaks] / (after[0] + 1e-30))).clip(-99, 99)
+    return (refine_peaks(after, peaks) * channel.step_s).round(6).tolist(), levels_db.round(1).tolist()
