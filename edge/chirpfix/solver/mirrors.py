@@ -16,8 +16,8 @@ from chirpfix.solver.paths import normal_density
 
 SPAN_M = ECHO_SPAN_S * NOMINAL_SOUND_MPS
 MERGED_M = 0.15  # an echo closer than this to the first path has no peak of its own
-ECHO_SIGMA_M = 0.03
-ECHOES_PER_M = 1.5 * MOST_ECHOES / SPAN_M  # of chance matches; echoes crowd where the mirrors' are
+ECHO_SIGMA_M = 0.02
+ECHOES_PER_M = MOST_ECHOES / SPAN_M  # of chance matches
 FIRST_PATH_WEIGHT = 2.0  # a blocked path's first echo is often a mirror's, and matches by chance more seldom
 CHANCE_HITS = ECHOES_PER_M * ECHO_SIGMA_M * np.sqrt(2 * np.pi)
 REACH_M, STEP_M = 3.5, 0.01  # the heights that are tried, around the anchors'
@@ -76,7 +76,7 @@ class Mirrors:
         if self._known:
             # Between level anchors and a level tag, a ceiling's echo fits a false floor too. It counts only once.
             row = self._known[0].row
-            taken = misses_m[:, :, row, None] < 2 * ECHO_SIGMA_M
+            taken = misses_m[:, :, row, None] < 3 * ECHO_SIGMA_M
             misses_m[taken & (self._below if self._above[row] else self._above)] = np.inf
         hits = visible * np.exp(-0.5 * (misses_m.min(axis=1) / ECHO_SIGMA_M) ** 2)
         level_db = np.take_along_axis(echoes.level_db, misses_m.argmin(axis=1), axis=1)

@@ -22,8 +22,7 @@ TAG_CLOCK_WANDER = 1e-6  # m2/s3
 HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
 IN_DOUBT_M = 0.08
 LOST_OUTSIDE = 2.0  # nats of the volume's penalty
-SAME_PLACE_M = 0.04
-DOUBT_KEPT, MOST_DOUBT_KEPT_M = 0.8, 0.5  # of the last ping's r95
+UNSETTLED_R95_M, STANDING_MPS = 0.3, 0.08
 TRACKED, UPWARD = slice(0, EMISSION), [2, 5]
 
 
@@ -73,7 +72,6 @@ class Track:
         self._fresh = fresh_priors(volume, height_m)
         self._state, self._covariance = np.zeros(EMISSION), np.eye(EMISSION)
         self._gait_odds = GAIT_ODDS
-        self._clear, self._r95_m = np.zeros(0, int), 0.0
         # How a lasting error in each microphone's range has moved the state. No number of pings averages it away.
         self._sensitivity = np.zeros((STATE, microphones))
 
@@ -97,59 +95,50 @@ class Track:
         `heard` numbers the ranges' microphones, and `lasting` is the covariance of all microphones' lasting errors.
         `second_opinion` weighs the hypotheses again; it is asked only if they leave the position in doubt.
         """
-        gaits = len(GAITS) if self.is_current(site_time_s) else 0
+        elapsed_s = site_time_s - self.site_time_s if self.is_current(site_time_s) else 0.0
         motion = np.eye(STATE)
-        if gaits:
-            motion[POSITION, VELOCITY] = np.eye(3) * (site_time_s - self.site_time_s)
-            priors = self._predict(motion[TRACKED, TRACKED], site_time_s - self.site_time_s)
-            found = explore(ranges, priors, np.arange(gaits), self._volume, self._plenty)
-            if found.clear[found.log_odds.argmax()].sum() < self._plenty:
-                found += explore(ranges, priors, np.arange(gaits, len(priors.mean)), self._volume, self._plenty + 1)
-        else:
-            priors = self._fresh
-            found = explore(ranges, priors, np.arange(len(priors.mean)), self._volume, self._plenty + 1)
+        motion[POSITION, VELOCITY] = np.eye(3) * elapsed_s
+        gaits = len(GAITS) if elapsed_s else 0
+        priors = self._predict(motion[TRACKED, TRACKED], elapsed_s) if gaits else self._fresh
+        found = self._explore(ranges, priors, gaits)
         consensus = Consensus.of(found)
         if consensus.covariance[POSITION, POSITION].trace() > IN_DOUBT_M**2:
             consensus = Consensus.of(second_opinion(found))
-        best = consensus.likely[0]
+        state, covariance, best = consensus.state, consensus.covariance, consensus.likely[0]
+
         gain = found.covariance[best] @ found.jacobian[best].T * (found.clear[best] / ranges.sigma_m**2)
-        carried = found.covariance[best] @ priors.information[found.prior[best]] * (found.prior[best] < gaits)
         motion[UPWARD] *= self._height_m is None  # what a prior sets afresh carries no old error
         motion[VELOCITY] *= found.prior[best] != COMES_TO_REST
-        self._sensitivity = carried @ motion @ self._sensitivity
-        self._sensitivity[:, heard] += gain
-        shared = self._sensitivity[POSITION] @ lasting @ self._sensitivity[POSITION].T
+        carried = found.covariance[best] @ priors.information[found.prior[best]] * (found.prior[best] < gaits)
+        sensitivity = carried @ motion @ self._sensitivity
+        sensitivity[:, heard] += gain
+        shared = sensitivity[POSITION] @ lasting @ sensitivity[POSITION].T
         # The ranges' deviations hold the lasting errors too, so the fit has counted some of them already.
         counted = gain[POSITION] * lasting.diagonal()[heard] @ gain[POSITION].T
         shared *= max(0.0, 1 - counted.trace() / (shared.trace() + 1e-12))
+        r95_m = consensus.r95_m(shared)
 
-        covariance, clear = consensus.covariance, heard[found.clear[best]]
-        moved_m = np.abs(consensus.state[POSITION] - self.position).max()
-        self.site_time_s, self._state, self._covariance = (
-            site_time_s,
-            consensus.state[TRACKED],
-            covariance[TRACKED, TRACKED],
-        )
-        # Under level anchors a track can follow the tag's mirror image, and only a fresh start finds the way back.
-        outside = float(self._volume.penalty(self.position, covariance.diagonal()[POSITION]))
+        outside = float(self._volume.penalty(state[POSITION], covariance.diagonal()[POSITION]))
         if outside > LOST_OUTSIDE:
+            # Under level anchors a track can follow the tag's mirror image, and only a fresh start finds the way back.
             self.site_time_s = -np.inf
-        by_prior = np.bincount(found.prior[consensus.likely], consensus.weights, len(GAITS))[: len(GAITS)] * bool(gaits)
-        self._gait_odds = GAIT_MEMORY * by_prior + (1 - GAIT_MEMORY * by_prior.sum()) * GAIT_ODDS
-        # A tag that stands behind the same obstacles repeats its evidence, which settles no doubt about the paths.
-        same_evidence = gaits and moved_m < SAME_PLACE_M and np.array_equal(clear, self._clear)
-        self._r95_m = max(
-            consensus.r95_m(shared), DOUBT_KEPT * min(self._r95_m, MOST_DOUBT_KEPT_M) if same_evidence else 0
-        )
-        self._clear = clear
-        return Estimate(
-            consensus.state,
-            covariance[POSITION, POSITION] + shared,
-            self._r95_m,
-            consensus.p_clear,
-            found.late_m[best],
-            outside >= TYPED_PENALTY,
-        )
+        elif r95_m < UNSETTLED_R95_M or np.abs(state[VELOCITY][:2]).max() > STANDING_MPS:
+            # A tag that stands in doubt repeats the same evidence, which must not add up to certainty.
+            self.site_time_s, self._sensitivity = site_time_s, sensitivity
+            self._state, self._covariance = state[TRACKED], covariance[TRACKED, TRACKED]
+            by_gait = np.bincount(found.prior[consensus.likely], consensus.weights, len(GAITS))[: len(GAITS)]
+            kept = GAIT_MEMORY * by_gait * bool(gaits)
+            self._gait_odds = kept + (1 - kept.sum()) * GAIT_ODDS
+        covariance = covariance[POSITION, POSITION] + shared
+        return Estimate(state, covariance, r95_m, consensus.p_clear, found.late_m[best], outside >= TYPED_PENALTY)
+
+    def _explore(self, ranges: Ranges, priors: Priors, gaits: int) -> Hypotheses:
+        """Near the track first, and everywhere if that leaves too few clear paths."""
+        near = explore(ranges, priors, np.arange(gaits), self._volume, self._plenty) if gaits else None
+        if near and near.clear[near.log_odds.argmax()].sum() >= self._plenty:
+            return near
+        anywhere = explore(ranges, priors, np.arange(gaits, len(priors.mean)), self._volume, self._plenty + 1)
+        return near + anywhere if near else anywhere
 
     def _predict(self, motion: np.ndarray, elapsed_s: float) -> Priors:
         """One row per gait, then the rows of a tag that was carried off."""
