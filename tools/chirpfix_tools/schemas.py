@@ -10,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from chirpfix import events, live_messages, messages, site_model
+from chirpfix import events, evidence_messages, live_messages, messages, site_model
 from chirpfix.files import write_atomically
 from chirpfix.hub.home_assistant import AnchorHealth, TagState
 from chirpfix.site import Site
@@ -21,6 +21,10 @@ PAYLOADS: dict[str, type] = {  # by topic, under chirpfix/<site>/
     "tag/+/status": live_messages.LiveNoFix,
     "tag/+/event": events.TagEvent,
     "tag/+/presence": events.Presence,
+    "tag/+/room": evidence_messages.RoomAnswer,
+    "device/+/magnetometer": evidence_messages.MagneticSamples,
+    "anchor/+/radio": evidence_messages.RadioReport,
+    "command/+/scan": evidence_messages.ScanOrder,
     "anchor/+/arrival": messages.Arrival,
     "anchor/+/online": live_messages.Online,
     "anchor/+/status": live_messages.AnchorStatus,

@@ -19,7 +19,7 @@ from chirpfix_tools.output import say
 
 KINDS: dict[str, Kind] = {"fixes": "fix", "events": "event", "arrivals": "arrival"}
 FIELDS: dict[Kind, tuple[str, ...]] = {
-    "fix": ("tag", "x", "y", "z", "r95_m", "area", "los", "nlos"),
+    "fix": ("tag", "x", "y", "z", "r95_m", "source", "area", "los", "nlos"),
     "event": ("tag", "event", "zone", "cause"),
     "arrival": ("anchor", "microphone", "source", "epoch", "t", "tdoa_s", "los", "p_los", "snr_db", "radial_mps"),
 }
@@ -72,7 +72,9 @@ def _tag_of(message: Logged) -> str:
 def _more(message: Logged) -> Iterable[float | None]:
     if isinstance(message, Arrival):
         return map(message.features.get, NINE)
-    return message.velocity if isinstance(message, LiveFix) else ()
+    if isinstance(message, LiveFix):
+        return message.velocity if message.source == "acoustic" else (None, None, None)
+    return ()
 
 
 def _cell(value: object) -> object:
