@@ -225,7 +225,7 @@ class Link:
                 elif self._this_second[topic] > subscription.most_per_s:
                     self.dropped["flooding"] += 1
                 else:
-                    self._inbox.append((subscription, Received(topic, raw.payload, now_s, raw.retain)))
+                    self._inbox.append((subscription, Received(topic, bytes(raw.payload), now_s, raw.retain)))
                     self._inbox_bytes += len(raw.payload)
                     self._admitted_this_second += 1
             while len(self._inbox) > INBOX_MESSAGES or self._inbox_bytes > INBOX_BYTES:

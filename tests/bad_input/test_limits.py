@@ -93,7 +93,8 @@ def test_oversized_flooding_and_unread_messages_are_counted_and_the_next_good_on
         heard = []
         link.subscribe("lab/small/+", bytes, heard.append)
         link.subscribe("lab/large", bytes, heard.append, largest_bytes={LARGEST_SITE_BYTES})
-        for topic, payload, times in [("small/a", bytes(1 << 20), 20), ("small/b", b"1", 5000), ("large", bytes(4 << 20), 100)]:
+        bursts = [("small/a", bytes(1 << 20), 20), ("small/b", b"1", 5000), ("large", bytes(4 << 20), 100)]
+        for topic, payload, times in bursts:
             for sent in range(times):
                 link.publish("lab/" + topic, payload)
                 if len(payload) > 1 or not sent % 500:
@@ -101,7 +102,8 @@ def test_oversized_flooding_and_unread_messages_are_counted_and_the_next_good_on
         link.publish("lab/small/c", b"good")
         link.settle()
         link.deliver()
-        print(link.drops()["oversized"], link.drops()["flooding"], sum(len(got.message) for got in heard), heard[-1].topic)
+        drops = link.drops()
+        print(drops["oversized"], drops["flooding"], sum(len(got.message) for got in heard), heard[-1].topic)
     """
     oversized, flooding, kept_bytes, last = capped(LINK, code, mosquitto.url, 250).split()
     assert (oversized, flooding, last) == ("20", "4800", "lab/small/c") and int(kept_bytes) <= INBOX_BYTES

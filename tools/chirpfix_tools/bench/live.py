@@ -1,50 +1,54 @@
-"""The running services, in real time, over a real broker: delay, an anchor's memory, and the hub's capacity."""
+"""The running services over a real broker: delay, an anchor's memory, and the hub's capacity."""
 
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from subprocess import DEVNULL
 
-import msgspec
 import numpy as np
-import psutil
+from msgspec.structs import replace
 
-from chirpfix.anchor.service import AnchorService
+from chirpfix.anchor.audio import BLOCK_S
+from chirpfix.anchor.listener import Listener
 from chirpfix.connection import Connection
 from chirpfix.errors import ChirpfixError
-from chirpfix.link import Link
+from chirpfix.hub.outputs import add_outputs
+from chirpfix.hub.service import Hub
+from chirpfix.hub.site_file import SiteFile
+from chirpfix.hub.solving import TICK_S
+from chirpfix.link import Link, Received
 from chirpfix.live_messages import HubStatus, LiveFix
 from chirpfix.los.classifier import LosClassifier
+from chirpfix.messages import Arrival, PingRequest
 from chirpfix.offline import detect
 from chirpfix.site.web import Web
 from chirpfix.sound.ping import PING_S, SAMPLE_RATE
+from chirpfix.web.output import LiveMap
 from chirpfix_tools.bench.broker import START_PATIENCE_S, child, loopback_broker, mosquitto_program
 from chirpfix_tools.bench.memory import resident_mib
 from chirpfix_tools.bench.timing import Figure
-from chirpfix_tools.demo.simulated_site import site_text
-from chirpfix_tools.recordings import Recording, write_sound
-from chirpfix_tools.replaying import FileSource
-from chirpfix_tools.simulator import Scene, arrivals, render, scenes, true_fixes
+from chirpfix_tools.demo.simulated_site import PLAYBACK_DELAY_S, site_text
+from chirpfix_tools.simulator import ArrivalStream, Emission, Scene, render, scenes, true_fixes
 
 LOCKED_AFTER_S = 8.0
 DELAY_FOR_S, LOAD_FOR_S = 40.0, 10.0
 MEMORY_HOURS = 0.1  # `make test-slow` runs all 24
 FLAT_MIB = 1.0
 TAGS_PER_AREA = 10
-KEPT_UP = 0.95  # of the pings get a fix; a hub that falls behind skips some, and would seem cheap
+KEPT_UP = 0.95  # of the pings get a fix; a hub that gave fewer would seem cheap
 CORES = "cores"
 
 
 def figures(seed: int) -> Iterator[Figure]:
     broker = "Mosquitto" if mosquitto_program() else "the demo's broker, as Mosquitto is not installed"
     yield _delay(seed, broker)
-    if sys.platform == "linux":
+    if sys.platform == "linux":  # which tells a process's peak memory, and each thread's CPU time
         yield _memory(seed)
-    yield from _capacity(seed, broker)
+        yield from _capacity(seed, broker)
 
 
 def _delay(seed: int, broker: str) -> Figure:
@@ -54,8 +58,9 @@ def _delay(seed: int, broker: str) -> Figure:
 
 
 def _memory(seed: int) -> Figure:
-    with _broker() as (folder, url):
-        readings = list(resident_mib(scenes.walk(seed=seed, rate_hz=2.5, tags_from_s=0), url, folder, MEMORY_HOURS))
+    scene = scenes.walk(seed=seed, rate_hz=2.5, tags_from_s=0)
+    with _site_on_a_broker(scene) as (path, connection):
+        readings = list(resident_mib(scene, connection.broker, path.parent, MEMORY_HOURS))
     peak_mib, growth_mib = readings[-1][1], readings[-1][0] - readings[len(readings) // 4][0]
     result = f"{growth_mib:+.1f} MiB over {MEMORY_HOURS * 60:g} minutes of sound"
     met = peak_mib <= 80 and growth_mib < FLAT_MIB
@@ -72,88 +77,87 @@ def _capacity(seed: int, broker: str) -> Iterator[Figure]:
 
 
 def delays_s(scene: Scene) -> list[float]:
-    """From each ping's end at its tag, until its fix reaches a subscriber. The anchors share this process."""
-    received_s: list[tuple[float, LiveFix]] = []
-    with _hub(scene) as (folder, connection, _), ExitStack() as stack:
-        subscriber, classifier, anchors = stack.enter_context(Link(connection)), LosClassifier.load(), []
-        subscriber.subscribe(
-            connection.topics.tag("+", "fix"), LiveFix, lambda got: received_s.append((got.at_s, got.message))
-        )
-        for name, sound in render(scene).items():
-            write_sound(folder / f"{name}.wav", sound, SAMPLE_RATE)
-            source = FileSource(Recording.open(folder / f"{name}.wav"))
-            anchors.append((AnchorService(name, stack.enter_context(Link(connection)), source, classifier), source))
-        started_s = time.monotonic() + 1
-
-        def listen(anchor: AnchorService, source: FileSource) -> None:
-            time.sleep(max(0, started_s + scene.microphones[anchor.name].clock.start_s - time.monotonic()))
-            while not source.finished:
-                anchor.step()
-
-        threads = [threading.Thread(target=listen, args=pair, daemon=True) for pair in anchors]
-        for thread in threads:
-            thread.start()
-        while any(thread.is_alive() for thread in threads):
-            subscriber.deliver(0.5)
+    """From each ping's end at its tag, until its fix reaches a subscriber, with the hub in a process of its own."""
+    classifier, heard = LosClassifier.load(), list[tuple[float, Arrival]]()
+    for anchor, sound in render(scene).items():
+        heard += _as_published(scene, anchor, sound, classifier)
+    received: list[Received[LiveFix]] = []
+    with _site_on_a_broker(scene) as (path, connection), Link(connection) as link:
+        (login := path.with_name("hub.toml")).write_text(connection.to_toml())
+        link.subscribe(link.topics.tag("+", "fix"), LiveFix, received.append)
+        link.subscribe(link.topics.hub("status"), HubStatus, lambda _: None)
+        with child(sys.executable, "-m", "chirpfix.hub", login, path, stderr=DEVNULL):
+            started_s = link.deliver(START_PATIENCE_S)  # until the hub's first status
+            for at_s, arrival in sorted(heard, key=lambda pair: pair[0]):
+                time.sleep(max(0, started_s + at_s - time.monotonic()))
+                link.publish(link.topics.anchor(arrival.anchor, "arrival"), arrival)
+            time.sleep(1)
+            link.deliver()
     middles_s = started_s + np.array([ping.t for ping in true_fixes(scene)])
-    found = [(at_s, middles_s[np.abs(middles_s - fix.t).argmin()]) for at_s, fix in received_s]
-    if not (locked := [at_s - middle_s - PING_S / 2 for at_s, middle_s in found if at_s > started_s + LOCKED_AFTER_S]):
-        raise ChirpfixError("no fix came, so this machine cannot run six anchors at once. Time it on a faster one.")
-    return locked
+    if not (locked := [got for got in received if got.at_s > started_s + LOCKED_AFTER_S]):
+        raise ChirpfixError('the hub gave no fix. Run "chirpfix demo" to see why.')
+    return [got.at_s - middles_s[np.abs(middles_s - got.message.t).argmin()] - PING_S / 2 for got in locked]
+
+
+def _as_published(
+    scene: Scene, anchor: str, sound: np.ndarray, classifier: LosClassifier
+) -> Iterator[tuple[float, Arrival]]:
+    """Each arrival, and when an anchor with a core to itself has it: after its block, and the CPU time that takes."""
+    listener, block = Listener(scene.site, anchor, classifier, "bench"), round(BLOCK_S * SAMPLE_RATE)
+    free_at_s, sound = 0.0, sound.reshape(len(sound), -1)
+    for start in range(0, len(sound), block):
+        began_s = time.thread_time()
+        found = listener.hear(sound[start : start + block])
+        captured_s = scene.microphones[anchor].clock.start_s + (start + block) / SAMPLE_RATE
+        free_at_s = max(free_at_s, captured_s) + time.thread_time() - began_s
+        yield from ((free_at_s, arrival) for arrival in found)
 
 
 def hub_load(seed: int, areas: int) -> tuple[float, float]:
-    """The hub's CPU seconds per second once its clocks are locked, and the share of pings that got a fix."""
-    seconds = LOCKED_AFTER_S + LOAD_FOR_S
-    scene = scenes.building(areas, seed=seed, seconds=seconds + 1, tags=TAGS_PER_AREA * areas, rate_hz=2)
+    """The CPU seconds of all the hub's threads per second of a scene, and the share of pings that got a fix.
+
+    The scene's clock waits for the hub, so the figure holds on a busy machine, and on one that is too slow.
+    """
+    seconds, now_s = LOCKED_AFTER_S + LOAD_FOR_S, 0.0
+    scene = scenes.building(areas, seed=seed, seconds=seconds + 1, tags=TAGS_PER_AREA * areas, rate_hz=2, tags_from_s=0)
     short = scenes.walk(seed=seed, seconds=2)
-    heard = detect(short.site, render(short)["a1"])[0]  # lends its features, which are most of a message
-    messages = [
-        (at_s, arrival.anchor, msgspec.json.encode(msgspec.structs.replace(arrival, **extras)))
-        for extras in [{"features": heard.features, "shape": heard.shape}]
-        for arrival, at_s in arrivals(scene)
-    ]
-    times_s: list[float] = []
-    with _hub(scene) as (_, connection, hub), Link(connection) as link:
-        link.subscribe(connection.topics.tag("+", "fix"), LiveFix, lambda got: times_s.append(got.message.t))
+    real = detect(short.site, render(short)["a1"])[0]  # lends its features, which are most of a message
+    stream, fixes, cpu_s = ArrivalStream(scene.on_request()), list[float](), 0.0
+
+    def play(request: Received[PingRequest]) -> None:
+        stream.add(Emission(now_s + PLAYBACK_DELAY_S, request.message.speaker))
+
+    with _site_on_a_broker(scene) as (path, connection), Link(connection) as anchors, ExitStack() as stack:
+        anchors.subscribe(anchors.topics.tag("+", "fix"), LiveFix, lambda got: fixes.append(got.message.t))
+        anchors.subscribe(anchors.topics.command("+", "ping"), PingRequest, play)
+        anchors.require_connection()
+        others = set(threading.enumerate())
+        link = stack.enter_context(Link(connection, clock=lambda: now_s))
         link.require_connection()
-        started_s, readings = time.monotonic(), []
-        for at_s, anchor, payload in messages:
-            while (early_s := started_s + at_s - time.monotonic()) > 0:
-                link.deliver(early_s)
-            link.publish(connection.topics.anchor(anchor, "arrival"), payload)
-            if at_s > (LOCKED_AFTER_S, seconds, np.inf)[len(readings)]:
-                readings.append((time.monotonic(), sum(hub.cpu_times()[:2])))
-        link.settle()
-        link.deliver()
-    (first_s, first_cpu_s), (last_s, last_cpu_s) = readings
-    pings = sum(LOCKED_AFTER_S <= ping.t_s < seconds for ping in scene.emissions if ping.source in scene.site.tags)
-    fixes = sum(LOCKED_AFTER_S <= time_s - started_s - PING_S / 2 < seconds for time_s in times_s)
-    return (last_cpu_s - first_cpu_s) / (last_s - first_s), fixes / pings
+        hub = stack.enter_context(closing(Hub(SiteFile(path, scene.site.name), link)))
+        hub.add(LiveMap(hub, add_outputs(hub)))
+        clocks = [time.pthread_getcpuclockid(thread.ident or 0) for thread in set(threading.enumerate()) - others]
+        for tick in range(round(seconds / TICK_S)):
+            now_s = tick * TICK_S
+            if tick == round(LOCKED_AFTER_S / TICK_S):
+                cpu_s = -sum(map(time.clock_gettime, clocks))
+            for arrival, _ in stream.until(now_s):
+                full = replace(arrival, features=real.features, shape=real.shape)
+                anchors.publish(anchors.topics.anchor(arrival.anchor, "arrival"), full)
+            anchors.settle()
+            anchors.deliver()
+            began_s = time.thread_time()
+            link.settle()
+            hub.step(wait_s=0)
+            cpu_s += time.thread_time() - began_s
+        cpu_s += sum(map(time.clock_gettime, clocks))
+    pings = [ping.t_s + PING_S / 2 for ping in scene.emissions if ping.source in scene.site.tags]
+    given, due = (sum(LOCKED_AFTER_S < t < seconds - 1 for t in times_s) for times_s in (fixes, pings))
+    return cpu_s / LOAD_FOR_S, given / due
 
 
 @contextmanager
-def _broker() -> Iterator[tuple[Path, str]]:
+def _site_on_a_broker(scene: Scene) -> Iterator[tuple[Path, Connection]]:
     with tempfile.TemporaryDirectory(prefix="chirpfix-") as folder, loopback_broker(Path(folder)) as url:
-        yield Path(folder), url
-
-
-@contextmanager
-def _hub(scene: Scene) -> Iterator[tuple[Path, Connection, psutil.Process]]:
-    """The hub as systemd starts it, with all its outputs."""
-    with _broker() as (folder, url):
-        connection, login, site = (
-            Connection(site=scene.site.name, broker=url),
-            folder / "hub.toml",
-            folder / "site.toml",
-        )
-        login.write_text(connection.to_toml())
-        site.write_text(site_text(msgspec.structs.replace(scene.site, web=Web(port=0))))
-        with child(sys.executable, "-m", "chirpfix.hub", login, site, stderr=DEVNULL) as hub:
-            with Link(connection) as link:
-                running: list[object] = []
-                link.subscribe(connection.topics.hub("status"), HubStatus, running.append)
-                link.deliver(START_PATIENCE_S)
-            if not running:
-                raise ChirpfixError('the hub did not start. Run "chirpfix demo" to see why.')
-            yield folder, connection, psutil.Process(hub.pid)
+        (path := Path(folder) / "site.toml").write_text(site_text(replace(scene.site, web=Web(port=0))))
+        yield path, Connection(site=scene.site.name, broker=url)
