@@ -12,6 +12,7 @@ from chirpfix_tools.simulator import (
     Microphone,
     Room,
     Scene,
+    Score,
     Source,
     Standing,
     Transducer,
@@ -43,8 +44,17 @@ CONDITIONS: list[Case] = [
     ("air warms by 5 degrees", "warming", {}),
     ("an hour of clock wander (no sound)", "hour", {}),
 ]
-LOADS: list[Case] = [(f"{tags} tags at 1 Hz", "crowd", {"tags": tags, "seconds": 16}) for tags in (2, 4, 6, 8, 12, 16)]
-RANGES_M, ANGLES = (2, 4, 6, 8, 10, 12, 14), (0, 30, 45, 60, 75, 90, 135, 180)
+ROOMS: dict[str, dict[str, Any]] = {
+    "bare room, walking": {},
+    "soft room, walking": {"absorption": 0.45},
+    "soft room, standing": {"absorption": 0.45, "speed_mps": 0},
+}
+LOADS: list[Case] = [
+    (f"{room}, {tags} tags at 1 Hz", "crowd", {"tags": tags, "seconds": 16, **settings})
+    for room, settings in ROOMS.items()
+    for tags in (2, 4, 8, 12)
+]
+RANGES_M, ANGLES = (5, 10, 15, 20, 25), (30, 60, 75, 90, 135, 180)
 LINKS_PER_SEED = 8
 TIMED_WITHIN_S = 0.05 / 343
 
@@ -60,16 +70,16 @@ def scene_row(case: Case, seeds: range) -> dict[str, Any]:
 
 
 def reach_rows(seeds: range) -> Iterator[dict[str, Any]]:
-    """How often the direct path is timed within 5 cm: by range on the axis, and by angle at 5 m."""
+    """How often the direct path is timed within 5 cm and tagged LOS: by range on the axis, and by angle at 5 m."""
     for diameter_m in (0.005, 0.02):
         for range_m, degrees in [*((range_m, 0) for range_m in RANGES_M), *((5, angle) for angle in ANGLES)]:
             draws = range(seeds.start * LINKS_PER_SEED, seeds.stop * LINKS_PER_SEED)
-            timed = [_is_timed(diameter_m, range_m, degrees, seed) for seed in draws]
+            usable = [_is_usable(diameter_m, range_m, degrees, seed) for seed in draws]
             where = {"loudspeaker_cm": 100 * diameter_m, "range_m": range_m, "off_axis_deg": degrees}
-            yield {**where, "timed_pct": round(100 * float(np.mean(timed)))}
+            yield {**where, "usable_pct": round(100 * float(np.mean(usable)))}
 
 
-def _scored(scene: Scene, with_sound: bool) -> Any:
+def _scored(scene: Scene, with_sound: bool) -> Score:
     if with_sound:
         truth = true_fixes(scene, clock=next(iter(scene.site.anchors)))
         return score(locate(scene.site, render(scene)), truth, LOCKED_BY_S)
@@ -77,7 +87,7 @@ def _scored(scene: Scene, with_sound: bool) -> Any:
     return score([result for result in results if isinstance(result, Fix)], true_fixes(scene), LOCKED_BY_S)
 
 
-def _is_timed(diameter_m: float, range_m: float, degrees: float, seed: int) -> bool:
+def _is_usable(diameter_m: float, range_m: float, degrees: float, seed: int) -> bool:
     rng, scene = np.random.default_rng(seed), scenes.walk(seed=seed, seconds=1)
     y_m, z_m = rng.uniform((2, 1), (6, 2))
     angle, roll = np.radians(degrees), rng.uniform(0, 2 * np.pi)
@@ -86,5 +96,5 @@ def _is_timed(diameter_m: float, range_m: float, degrees: float, seed: int) -> b
     source = Source(Standing((0.4 + range_m, y_m, z_m)), transducer)
     microphone = Microphone((0.4, y_m, z_m))
     code = scene.site.tags["tag-1"].code
-    sound, truth = render_link(Room((16, 8, 3), seed=seed), source, microphone, code=code, seed=seed)
-    return any(abs(arrival.t - truth.t) < TIMED_WITHIN_S for arrival in detect(scene.site, sound))
+    sound, truth = render_link(Room((max(8, range_m + 1.5), 8, 3), seed=seed), source, microphone, code=code, seed=seed)
+    return any(arrival.los and abs(arrival.t - truth.t) < TIMED_WITHIN_S for arrival in detect(scene.site, sound))

@@ -56,7 +56,7 @@ def measure_capacity(seed: int, seeds: int) -> None:
 @seed_option
 @seeds_option
 def measure_reach(seed: int, seeds: int) -> None:
-    """How often a simulated direct path is timed, by range and by angle."""
+    """How often a simulated direct path is timed and tagged LOS, by range and by angle."""
     print_rows(accuracy.reach_rows(range(seed, seed + seeds)))
 
 
