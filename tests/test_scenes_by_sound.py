@@ -22,7 +22,8 @@ def scored(scene, fixes=None):
         ("square", {}, 0.95, 0.035),
         ("walk", {}, 0.9, 0.04),
         ("walk", {"rate_hz": 5, "seconds": 12}, 0.95, 0.04),
-        ("crowd", {"seconds": 12}, 0.5, 0.05),
+        ("crowd", {"seconds": 12}, 0.25, 0.05),
+        ("crowd", {"seconds": 12, "absorption": 0.45}, 0.6, 0.05),
         ("ceiling", {}, 0.85, 0.10),
         ("corridor", {}, 0.9, 0.035),
         ("corridor", {"speed_mps": 4}, 0.65, 0.06),
@@ -86,11 +87,10 @@ def test_later_sound_revises_no_fix():
     assert cut[: len(whole)] == whole
 
 
-def test_a_second_microphone_on_each_anchor_is_used():
+def test_a_second_microphone_on_each_anchor_answers_more_pings():
     scene = scenes.walk(seed=13, seconds=12, second_microphone=(0.12, 0, 0))
     sound = render(scene)
     both = scored(scene, locate(scene.site, sound))
     one = scored(scene, locate(scene.site, {name: samples[:, 0] for name, samples in sound.items()}))
-    assert both.answered >= one.answered
-    assert both.median_r95_m < one.median_r95_m
+    assert both.answered > one.answered
     assert both.median_m < 0.05

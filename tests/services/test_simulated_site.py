@@ -68,8 +68,9 @@ def test_the_live_services_and_locate_give_the_same_fixes(start):
     same_sound = replace(scene, emissions=(*scene.emissions, *site.played), seconds=site.now_s)
     offline = locate(scene.site, render(same_sound))
     assert len(live) == len(offline) >= 5
+    # A speaker ping that ends beside a tag's may reach the clocks just before that fix or just after it.
     for ours, theirs in zip(live, offline, strict=True):
-        assert math.dist((ours.x, ours.y, ours.z), (theirs.x, theirs.y, theirs.z)) < 0.002
+        assert math.dist((ours.x, ours.y, ours.z), (theirs.x, theirs.y, theirs.z)) < 0.005
         assert (ours.los, ours.nlos) == (theirs.los, theirs.nlos)
 
 

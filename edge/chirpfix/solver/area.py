@@ -55,8 +55,10 @@ class AreaSolver:
         earlier, area = self._site, self._area
         if _fixtures(site, area) != _fixtures(earlier, area):
             return False
-        same_tags = all(name in site.tags and site.tags[name].height == t.height for name, t in earlier.tags.items())
-        if not same_tags or site.area(area).bounds != earlier.area(area).bounds:
+        for name, tag in earlier.tags.items():
+            if name not in site.tags or site.tags[name].height != tag.height:
+                self._locator.forget(name)
+        if site.area(area).bounds != earlier.area(area).bounds:
             self._locator = Locator(self._clocks, site.area(area).bounds)
         self._site = site
         return True

@@ -20,9 +20,11 @@ CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model 
 # What an anchor cannot see in its own timing: uneven air at each ping, and the devices' responses at every ping.
 PATH_SIGMA_M, DEVICE_SIGMA_M = 0.003, 0.004
 RADIAL_SIGMA_MPS = 0.03  # mostly from merged echoes and a tag that sways, not from noise
+BLUR_S = 0.004  # times the speed: a fast tag's echoes smear into its first path
 WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
 WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres
 WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
+WIDEST_UNCHECKED_R95_M = 0.25  # with no path to spare, the rare large errors are twice the radius
 FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
 COASTING_S = 2.5  # per path beyond the first: how long a track may lean on fewer paths than a position needs
 LEARN_EVERY_S = 0.5
@@ -72,11 +74,12 @@ class Locator:
             np.sort(arrived_s - np.sqrt(((positions - guess) ** 2).sum(axis=1)) / speed_mps)[len(heard) // 3]
         )
         lasting = clocks.lasting_errors(guess, time_s) + np.eye(len(layout.microphones)) * DEVICE_SIGMA_M**2
+        blur_m = BLUR_S * np.abs(radial_mps).max()
         p_usable = with_odds(p_los, CLEAR_PATH_ODDS) * trust
         ranges = Ranges(
             microphones=positions,
             range_m=(arrived_s - sent_s) * speed_mps,
-            sigma_m=np.sqrt((sigma_s * speed_mps) ** 2 + PATH_SIGMA_M**2 + lasting.diagonal()[microphones]),
+            sigma_m=np.sqrt((sigma_s * speed_mps) ** 2 + PATH_SIGMA_M**2 + blur_m**2 + lasting.diagonal()[microphones]),
             p_los=p_usable,
             radial_mps=radial_mps * (speed_mps / NOMINAL_SOUND_MPS),
             sigma_mps=np.full(len(heard), RADIAL_SIGMA_MPS),
@@ -94,7 +97,8 @@ class Locator:
         if estimate.out_of_bounds:
             return "out_of_bounds"
         coasted_too_long = len(los) < alone and time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1)
-        if estimate.r95_m > WIDEST_R95_M or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
+        widest_m = WIDEST_R95_M if len(los) > alone else WIDEST_UNCHECKED_R95_M
+        if estimate.r95_m > widest_m or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
             return "too_few_clear_paths" if len(los) < alone else "ambiguous"
         if len(los) >= alone:
             self._settled_s[tag] = time_s
@@ -112,6 +116,9 @@ class Locator:
             los=sorted(los),
             nlos=sorted({arrival.anchor for arrival in heard} - los),
         )
+
+    def forget(self, tag: str) -> None:
+        self._tracks.pop(tag, None)
 
     def learn_mirrors(self, source: str, position: np.ndarray, clear: list[Arrival]) -> None:
         """From the clear paths of a source that is known to be at `position`."""

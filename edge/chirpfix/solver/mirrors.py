@@ -1,7 +1,8 @@
 """The ceiling and the floor as witnesses.
 
 With no anchor to spare, two places can fit the first paths equally. Only one of them also explains when the echoes
-from the ceiling and the floor came, and how strongly. Their heights are learnt from speakers and from fixes that were beyond doubt.
+from the ceiling and the floor came, and how strongly. Their heights are learnt from speakers and from fixes that were
+beyond doubt.
 """
 
 from collections.abc import Sequence
