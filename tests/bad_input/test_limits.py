@@ -60,10 +60,12 @@ def test_a_file_of_four_gigabytes_is_refused(tmp_path, reader, mib, message):
     [
         (SITE, lambda: b"bounds = " + b"[" * 1_000_000, 20, "not valid TOML"),
         (SITE, lambda: b"".join(b"[anchors.a%d]\n" % n for n in range(20_000)), 60, "over 32"),
+        (SITE, lambda: b"a" + b".a" * 50_000 + b" = 1", 20, "nested too deeply"),
+        (SITE, lambda: b"".join(b'[anchors.a%d]\narea="r%d"\n' % (n, n) for n in range(40_000)), 200, "500 areas"),
         (TABLE, lambda: b"t\n" * 11_000_000, 300, "5,000,000 rows"),
         (TABLE, lambda: b"t" + b",x" * 10_000 + b"\n" + b"1\n" * 10_000, 300, "64,000,000 cells"),
     ],
-    ids=["nesting", "anchors in an area", "rows", "cells"],
+    ids=["nesting", "anchors in an area", "dotted key", "areas", "rows", "cells"],
 )
 def test_a_file_of_too_many_parts_is_refused(tmp_path, reader, content, mib, message):
     (tmp_path / "given").write_bytes(content())

@@ -12,6 +12,7 @@ Mistake = tuple[str, str]  # the key, and what is wrong with its fix
 
 NAME = re.compile(r"\w[\w.-]{0,39}")  # safe in an MQTT topic, a file name and a user name
 MOST_ANCHORS_PER_AREA = 32
+MOST_AREAS = 500
 REACH_M = 15  # of a ping
 WIDEST_AREA_M = 60  # the smallest room, typed in centimetres, is 200 wide
 FARTHEST_M = 100_000
@@ -28,7 +29,7 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 def mistakes(site: Site) -> Iterator[Mistake]:
     """Later checks rely on the earlier ones, so take only the first."""
-    for check in (_names, _speakers, _areas, _codes, _lengths):
+    for check in (_size, _names, _speakers, _areas, _codes, _lengths):
         yield from check(site)
 
 
@@ -43,6 +44,11 @@ def mistakes_for_solving(site: Site) -> Iterator[Mistake]:
         if anchor.position is None:
             yield f"anchors.{name}.position", 'it is missing. Type it, or run "chirpfix survey --write".'
     yield "anchors", f"{most} in one area are too few. A fix needs 4, or 3 and the tag's height. Add anchors."
+
+
+def _size(site: Site) -> Iterator[Mistake]:
+    if len(site.area_names()) > MOST_AREAS:
+        yield "anchors", f"they are in over {MOST_AREAS} areas. Split the site, with a hub for each part."
 
 
 def _names(site: Site) -> Iterator[Mistake]:

@@ -15,6 +15,8 @@ from chirpfix.site.checks import Mistake, mistakes, mistakes_for_solving, neares
 from chirpfix.site.layout import Site
 
 LARGEST_FILE_BYTES = 4 << 20
+# tomllib takes memory by the square of a dotted key's depth.
+DEEP_KEY = re.compile(r"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){32}""", re.MULTILINE)
 
 
 def load_site(path: Path | str, *, solving: bool = False) -> Site:
@@ -38,6 +40,9 @@ def read_site_text(path: Path) -> str:
 
 
 def parse_site(text: str, origin: str = "site file", *, solving: bool = False) -> Site:
+    if deep := DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise ChirpfixError(f"{origin}: line {line}: this key is nested too deeply. Is this the right file?")
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
