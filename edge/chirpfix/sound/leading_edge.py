@@ -44,32 +44,30 @@ def leading_edge(samples: np.ndarray, noise_power: float) -> tuple[float, float]
 @cache
 def hypotheses(snr_db: int) -> tuple[np.ndarray, np.ndarray]:
     """Whitening matrices, stacked, for samples scaled to a real peak of 1; and each one's log prior and volume."""
-    covariances = _path_covariances() + np.eye(2 * len(SAMPLED_CELLS)) / (2 * 10 ** (snr_db / 10))
-    roots = np.linalg.cholesky(covariances)
-    log_odds = np.tile(np.log(list(GAP_ODDS.values())), len(TIMES)) - np.log(np.einsum("hii->hi", roots)).sum(axis=1)
-    return np.linalg.inv(roots).reshape(-1, roots.shape[-1]).astype(np.float32), log_odds
+    size = 2 * len(SAMPLED_CELLS)
+    whiteners, log_odds = np.empty((len(TIMES), len(GAP_ODDS), size, size), np.float32), []
+    for row, time in enumerate(TIMES):  # one at a time, to keep an anchor's peak memory down
+        roots = np.linalg.cholesky(_path_covariances(time) + np.eye(size) / (2 * 10 ** (snr_db / 10)))
+        whiteners[row] = np.linalg.inv(roots)
+        log_odds.append(np.log(list(GAP_ODDS.values())) - np.log(np.einsum("hii->hi", roots)).sum(axis=1))
+    return whiteners.reshape(-1, size), np.concatenate(log_odds)
 
 
-@cache
-def _path_covariances() -> np.ndarray:
-    """(hypotheses, 2n, 2n), with real and imaginary parts interleaved."""
+def _path_covariances(time: float) -> np.ndarray:
+    """(gaps, 2n, 2n), with real and imaginary parts interleaved."""
     across_band = np.linspace(-1, 1, 65)[1::2]
+    tones = np.exp(1j * np.pi * (SAMPLED_CELLS[:, None] - time) * across_band) / len(across_band)
 
-    def pulses(delays: np.ndarray, gain: np.ndarray | float = 1.0) -> np.ndarray:
-        tones = np.exp(1j * np.pi * (SAMPLED_CELLS - delays[:, None])[..., None] * across_band)
-        return (tones * gain).mean(axis=-1)
-
-    def any_phase(shapes: np.ndarray, level: float) -> np.ndarray:
+    def any_phase(gaps: np.ndarray, level: float) -> np.ndarray:
+        shapes = np.exp(-1j * np.pi * gaps[:, None] * across_band) @ tones.T
         return np.sqrt(level / 2) * np.concatenate([shapes, 1j * shapes])
 
+    devices = np.array([spread * across_band**order for order, spread in DEVICE_RESPONSE]) @ tones.T
+    first = np.concatenate([any_phase(np.zeros(1), 1.0), devices])
     covariances = []
-    for time in TIMES:
-        first = np.array([time])
-        shared = [any_phase(pulses(first), 1.0)]
-        shared += [spread * pulses(first, across_band**order) for order, spread in DEVICE_RESPONSE]
-        for gap in GAP_ODDS:
-            echo = any_phase(pulses(time + gap * np.array([0.87, 1, 1.15])), ECHO_POWER / 3)
-            tail = any_phase(pulses(time + gap + np.arange(1, 9, 0.5)), TAIL_POWER / 2)
-            shapes = np.concatenate([*shared, echo, tail]).view(float)
-            covariances.append(shapes.T @ shapes)
+    for gap in GAP_ODDS:
+        echo = any_phase(gap * np.array([0.87, 1, 1.15]), ECHO_POWER / 3)
+        tail = any_phase(gap + np.arange(1, 9, 0.5), TAIL_POWER / 2)
+        shapes = np.concatenate([first, echo, tail]).view(float)
+        covariances.append(shapes.T @ shapes)
     return np.array(covariances)

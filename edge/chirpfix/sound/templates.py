@@ -13,7 +13,7 @@ from chirpfix.sound.ping import CHIRP_S, PING_S, Sweep, baseband_ping
 WINDOW_S = 0.256  # a ping and 100 ms of channel
 PAD_S = 0.002  # room at each end for a stretched ping
 OVERSAMPLE = 8  # with linear interpolation, a strong ping can then be cancelled by over 50 dB
-CACHED_CODES = 48  # bounds memory; more sources than this cannot share one room's air
+CACHED_CODES = 20  # bounds memory; few more sources than this can share one room's air
 CHUNKS = 14  # the phase is nearly constant within one, for any motion on the grid below
 DOPPLER_SPAN_HZ, DOPPLER_SPAN_MPS = 15, 1.0  # the chirps' peaks give the Doppler shift to within both
 HARDEST_MPS2 = 7  # a swung arm
