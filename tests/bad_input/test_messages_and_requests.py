@@ -107,14 +107,13 @@ def test_no_message_makes_an_anchor_fail(kinds, mosquitto, tmp_path, examples):
 def test_no_request_makes_the_web_server_fail_or_spoils_the_site_file(mosquitto, tmp_path, examples):
     rig = HubRig(mosquitto, office(), tmp_path)
     link = urlsplit(open_map(mosquitto, rig.hub).server.link)
-    edits = payloads(Edit).filter(lambda body: not (b'"remove"' in body and b'"new":true' in body))  # as the page's
     posts = {"channel": _Named, "phone-link": _Named, "survey": _Named, "mute": bool, "image": bytes}
     words = st.sampled_from([*NAMES, "-1", "48000", "1e9", "9" * 5000])
     queries = st.dictionaries(st.sampled_from(["floor", "rate", "run"]), words).map(urlencode)
     requests = st.one_of(
         *(st.tuples(st.just("POST"), st.just(f"/api/{path}"), payloads(kind)) for path, kind in posts.items()),
-        st.tuples(st.just("POST"), st.just("/api/edit"), edits),
-        st.tuples(st.just("POST"), st.just("/api/edit"), edits.map(bytes)),
+        st.tuples(st.just("POST"), st.just("/api/edit"), payloads(Edit)),
+        st.tuples(st.just("POST"), st.just("/api/edit"), payloads(Edit)),
         st.tuples(st.just("POST"), st.just("/api/survey/save"), st.none()),
         *(st.tuples(st.just("GET"), queries.map(f"/api/{path}?".__add__), st.none()) for path in ("image", "changes")),
         st.tuples(st.just("GET"), queries.map("/api/phone/ping?".__add__), st.none()),

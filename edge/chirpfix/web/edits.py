@@ -89,6 +89,8 @@ class Remove(_Edit, kw_only=True, tag="remove"):
     kind: Literal["anchor", "tag", "zone", "floor"]
 
     def apply(self, site: Site, tables: Tables) -> None:
+        if self.new:
+            raise ChirpfixError(f"A new {self.kind} cannot be removed. Reload the page.")
         self.check_name(self.kind, getattr(site, f"{self.kind}s"))
         tables.remove(f"{self.kind}s", self.name)
         if self.kind == "anchor":

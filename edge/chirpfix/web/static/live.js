@@ -143,6 +143,8 @@ export function anchorState(anchor) {
     return state("?", "warn", "Not surveyed", "Run the survey, or type its position, under Set up.");
   if (clock?.state === "moved")
     return state("!", "warn", "Moved", "It is not where the site file says. Run the survey.");
+  if (clock?.state === "duplicate")
+    return state("!", "warn", "Name used twice", "Two anchors run under this name. Flash one with its own.");
   if (report?.value.undervoltage) return state("!", "warn", "Low voltage", "Give it a stronger power supply.");
   if (clock?.state === "locked") return state("✓", "good", "In step");
   if (!report && clock?.state !== "locking") {

@@ -17,7 +17,13 @@ const EVENT_WORDS = {
   lost: ["○", "was lost"],
   found: ["●", "was found"],
 };
-const CLOCK_WORDS = { unheard: "Hears no speaker", locking: "Locking", locked: "Locked", moved: "Anchor has moved" };
+const CLOCK_WORDS = {
+  unheard: "Hears no speaker",
+  locking: "Locking",
+  locked: "Locked",
+  moved: "Anchor has moved",
+  duplicate: "Two anchors have this name",
+};
 
 export function livePage() {
   const [tags, anchors] = [rowList("None. Add one under Set up."), rowList("None.")];
