@@ -62,7 +62,8 @@ def test_a_fresh_install_runs_the_demo(wheel, tmp_path, source):
 
 
 def test_help_lists_every_command_without_loading_any():
-    script = "import sys\nfrom chirpfix_tools.cli import main\nmain(['--help'], standalone_mode=False)\nprint(sorted(sys.modules))"
+    script = "import sys\nfrom chirpfix_tools.cli import main\nmain(['--help'], standalone_mode=False)\n"
+    script += "print(sorted(sys.modules))"
     printed = run(sys.executable, "-c", script)
     assert "'numpy'" not in printed
     for module in (PROJECT / "tools/chirpfix_tools/commands").glob("[a-z]*.py"):

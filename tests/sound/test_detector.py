@@ -2,10 +2,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from air import BAND_HZ, SOUND_MPS, add_ping, silence
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from air import BAND_HZ, SOUND_MPS, add_ping, silence
 from chirpfix.sound.channel import relative_paths, strongest_echoes
 from chirpfix.sound.detector import Detector
 from chirpfix_tools.simulator import Microphone, Room, Source, Standing, render_link

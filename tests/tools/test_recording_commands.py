@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import soundfile
 import tomlkit
-from air import SOUND_MPS, add_ping, silence
 from scipy import signal
 from scipy.spatial.distance import pdist
 
+from air import SOUND_MPS, add_ping, silence
 from chirpfix.site import load_site
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from chirpfix_tools.bench import accuracy, commands, fixes, sound
+from chirpfix_tools.bench import accuracy, commands, fixes, live, sound
 from chirpfix_tools.bench.timing import Figure
 from chirpfix_tools.fixed_point.command import command as measure_integer
 from chirpfix_tools.output import print_rows, progress
@@ -20,7 +20,7 @@ def command(context: click.Context, seed: int) -> None:
     """Print each speed figure beside its baseline, from one run. Run it on a Pi to see what a Pi does."""
     if context.invoked_subcommand:
         return
-    parts = [sound.figures, fixes.figures, lambda _: [commands.help_figure()]]
+    parts = [sound.figures, fixes.figures, lambda _: [commands.help_figure()], live.figures]
     figures: list[Figure] = []
     with progress("Timing", len(parts)) as advance:
         for part in parts:
