@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
+from click.testing import CliRunner
 from scipy.optimize import least_squares
 
 from chirpfix.anchor.health import band_power, decibels
@@ -16,6 +17,7 @@ from chirpfix.live_messages import ChannelResponse, LiveFix, RecordRequest, Soun
 from chirpfix.messages import Arrival, Message, PingRequest
 from chirpfix.offline import detect, locate
 from chirpfix.physics import sound_speed_mps
+from chirpfix_tools.cli import main
 from chirpfix_tools.demo.simulated_site import STEP_S, SimulatedSite
 from chirpfix_tools.simulator import render, scenes, score, true_fixes
 from live import collect
@@ -149,6 +151,13 @@ def test_status_lists_each_anchor_and_a_dead_microphone(start, chirpfix, mosquit
     assert [row["state"] for row in rows] == ["locked", "locked", "offline", "fault"]
     assert rows[0]["level_dbfs"] > rows[0]["noise_dbfs"] + 10 and abs(rows[0]["rate_ppm"]) < 100
     assert "GPIO20" in rows[3]["problem"]
+
+
+def test_status_says_that_clocks_need_not_lock_while_no_tag_pings(start, mosquitto):
+    site = start(scenes.walk(seconds=60, tags_from_s=59).on_request())
+    run(site, 45)  # the first lock lasts about half a minute
+    result = CliRunner().invoke(main, ["status", str(site.hub.site_file.path), "--broker", mosquitto.url])
+    assert '"lock":"locking"' in result.stdout and "normal while no tag pings" in result.stderr
 
 
 def test_record_keeps_the_pings_and_nothing_outside_the_band(start, chirpfix, refusal, mosquitto, tmp_path):

@@ -61,6 +61,8 @@ def command(site_file: Path | None, connection_file: Path | None, broker: str | 
     for silence in silences.values():
         if silence.muted or silence.quiet_hours:
             say(f"The speakers are silent ({'muted' if silence.muted else 'quiet hours'}), so the clocks cannot lock.")
+        elif any(row["lock"] == "locking" for row in rows):
+            say('"locking" is normal while no tag pings in that area, since its speakers then rest.')
 
 
 def _retained(link: Link, topic_filter: str, kind: type[T]) -> dict[str, T]:
