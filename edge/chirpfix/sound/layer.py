@@ -11,7 +11,7 @@ from chirpfix.sound.templates import Motion, Templates
 
 LEAD_S = 0.026  # the first path may be this far ahead of the one that was noticed
 FIT_DAMPING = 0.3  # of the inverse filter; less converges faster, but lifts the noise
-TAP_OVER_DOUBT = 3.5  # weaker taps are noise, or another layer's chirps
+TAP_OVER_DOUBT = 1.8  # weaker taps are noise, or another layer's chirps
 MOST_ROUNDS = 12
 WORTH_ANOTHER_ROUND = 0.7  # the share of the residual's power that the last round left
 WORTH_RETUNING = 0.003  # of the residual's power; even a small error in Doppler shifts the timing

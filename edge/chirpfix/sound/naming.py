@@ -13,7 +13,7 @@ SURE_MATCH = 9.0  # enough for a further path of a ping whose code is known
 NEW_PING_EVIDENCE = 9.5  # plus the log of the number of codes: about one wrong source in 10,000 searches
 RAKED_EVIDENCE = 11.5  # likewise
 NEW_PING_CHIRP_SNR = 22
-RAKED_PATHS = 4
+RAKED_PATHS = 8
 
 
 @dataclass(frozen=True)
