@@ -98,4 +98,6 @@ def _direct_trip(trips: np.ndarray) -> tuple[float, float, float]:
     chosen = trips[agreeing[(support >= 0.6 * support.max()).argmax()]]
     weights = (chosen[:, 2] + 0.05) / chosen[:, 1] ** 2
     lag_s, sigma_s, p_los = (weights @ chosen / weights.sum()).tolist()
+    if np.count_nonzero(trips[:, 0] < lag_s - 2 * SAME_PATH_S) > 1:
+        return lag_s, sigma_s, 0.0  # a faint, earlier path was heard now and then, so this one is an echo
     return lag_s, sigma_s, p_los if len(chosen) > 1 else p_los / 2

@@ -20,9 +20,9 @@ LINK_SIGMA_M = 0.01  # merged echoes bias a link by about this, at every ping
 WILD_PER_M = 0.01
 NEAR_SIGMA_M, POSITION_SIGMA_M, HEIGHT_SIGMA_M = 0.7, 0.15, 0.015  # a typed position may be the one that is wrong
 UNHINTED_SIGMA_M = 20.0
-STARTS = 24
+STARTS, MOST_BARRED = 24, 45  # beyond ten anchors, one link cannot bend the rest
 ANNEALING_M = (*[0.5] * 6, *[0.2] * 4, *[0.08] * 4, *[0.03] * 5, *[0.0] * 10)
-RIVAL_NATS = 4.0  # another answer that fits within this is not ruled out
+RIVAL_NATS = 3.0  # another answer with a twentieth of the best one's odds is not ruled out
 SAME_ANSWER_M = 0.15
 WEAK_SIGMA_M = 0.10
 
@@ -51,7 +51,11 @@ def survey(site: Site, received: Iterable[tuple[float, Arrival]], area: str | No
     temperature_c = site.area(area).temperature_c
     speed_mps = sound_speed_mps(ROOM_TEMPERATURE_C if temperature_c is None else temperature_c)
     network = _Network(site, area, measure_links(site, area, received, speed_mps))
-    fits = sorted((network.fit(start) for start in network.starts()), key=lambda fit: -fit.log_odds)
+    fits = [network.fit(start) for start in network.starts()]
+    # With few links to spare, a blocked one can bend the shape and put the blame on another.
+    likeliest = max(fits, key=lambda fit: fit.log_odds).positions
+    fits += [network.fit(likeliest, barred) for barred in range(min(len(network.ends), MOST_BARRED))]
+    fits.sort(key=lambda fit: -fit.log_odds)
     best = fits[0]
     rivals = [fit.positions for fit in fits if fit.log_odds > best.log_odds - RIVAL_NATS]
     reshaped_m = np.max([np.linalg.norm(_aligned(r, best.positions) - best.positions, axis=1) for r in rivals], axis=0)
@@ -122,7 +126,8 @@ class _Network:
             starts.append(start)
         return starts
 
-    def fit(self, positions: np.ndarray) -> _Fit:
+    def fit(self, positions: np.ndarray, barred: int = -1) -> _Fit:
+        """The link `barred` is left out until the shape has settled."""
         n, rows = len(self.names), np.arange(len(self.ends))
         for slack_m in ANNEALING_M:
             rays = positions[self.ends[:, 0]] - positions[self.ends[:, 1]] + self._half_offsets
@@ -131,6 +136,7 @@ class _Network:
             if_clear = self._p_los * normal_density(late_m, 1.5 * sigma_m)
             either = if_clear + (1 - self._p_los) * blocked_density(late_m, sigma_m, WILD_PER_M)
             clear = if_clear / either if slack_m < ANNEALING_M[0] else self._p_los
+            clear = clear * ((rows != barred) | (slack_m == 0))
             jacobian = np.zeros((len(rows), n, 3))
             jacobian[rows, self.ends[:, 0]], jacobian[rows, self.ends[:, 1]] = rays, -rays
             jacobian = jacobian.reshape(len(rows), -1) / length_m[:, None]
@@ -201,6 +207,6 @@ def _weakness(anchors: dict[str, Surveyed]) -> str | None:
     if not (weak := [name for name, anchor in anchors.items() if anchor.sigma_m > WEAK_SIGMA_M]):
         return None
     return (
-        f"the geometry is too weak to place {', '.join(weak)} within {WEAK_SIGMA_M * 100:.0f} cm. If the anchors are "
-        "nearly level, give each its `height`; otherwise clear the paths between them, or add an anchor."
+        f"the geometry is too weak to place {', '.join(weak)} within {WEAK_SIGMA_M * 100:.0f} cm. "
+        "Give each anchor its measured `height`, clear the paths between them, or add an anchor."
     )
