@@ -1,6 +1,7 @@
 """`chirpfix demo`."""
 
 import os
+import signal
 import sys
 import tempfile
 import threading
@@ -43,6 +44,7 @@ def command(seconds: float, as_json: bool, no_browser: bool, seed: int, broker: 
     It opens the live map, and starts its own broker on loopback, unless --broker names another. Ctrl-C stops it.
     """
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         scene = demo_scene(seconds, seed)
         broker = broker or stack.enter_context(embedded_broker())
         connection = Connection(site=SITE_NAME, broker=broker)
