@@ -23,8 +23,8 @@ LIVE_BLOCK = 960
 
 
 def figures(seed: int) -> Iterator[Figure]:
-    scene = scenes.walk(seed=seed, seconds=SECONDS, rate_hz=2.5, tags_from_s=0)  # and a speaker a second
-    sound = render(scene)[ANCHOR].ravel().astype(np.float32)
+    scene = scenes.walk(seed=seed, seconds=SECONDS + 1, rate_hz=2.5, tags_from_s=0)  # and a speaker a second
+    sound = render(scene)[ANCHOR].ravel()[: SECONDS * SAMPLE_RATE].astype(np.float32)  # a quick length for SciPy
     yield _matched_filter(sound, Sweep.in_band(scene.site.signal.band_hz))
     yield from _detect(sound, scene.site)
 
