@@ -13,7 +13,7 @@ from chirpfix.solver.clocks import Clocks, middle_s
 from chirpfix.solver.mirrors import Echoes, Mirrors
 from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
 from chirpfix.solver.paths import with_odds
-from chirpfix.solver.tracking import Track, paths_needed
+from chirpfix.solver.tracking import TRACK_LASTS_S, Track, paths_needed
 from chirpfix.solver.volume import Volume
 
 CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model is trained on even numbers
@@ -100,8 +100,11 @@ class Locator:
         widest_m = WIDEST_R95_M if len(los) > alone else WIDEST_UNCHECKED_R95_M
         if estimate.r95_m > widest_m or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
             return "too_few_clear_paths" if len(los) < alone else "ambiguous"
+        first = time_s - self._settled_s[tag] > TRACK_LASTS_S
         if len(los) >= alone:
             self._settled_s[tag] = time_s
+        if first and len(los) == alone and np.count_nonzero(~clear) > 1:
+            return "ambiguous"  # any few paths fit some place, so a first fix among blocked ones waits for a second
         if len(los) > alone:
             clocks.confirm([layout.anchors[name] for name in los])
             if time_s > self._learnt_s + LEARN_EVERY_S:
