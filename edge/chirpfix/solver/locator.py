@@ -103,8 +103,10 @@ class Locator:
         first = time_s - self._settled_s[tag] > TRACK_LASTS_S
         if len(los) >= alone:
             self._settled_s[tag] = time_s
-        if first and len(los) == alone and np.count_nonzero(~clear) > 1:
-            return "ambiguous"  # any few paths fit some place, so a first fix among blocked ones waits for a second
+        if first and len(los) == alone and not clear.all() and estimate.r95_m > widest_m / 2:
+            return (
+                "ambiguous"  # any few paths fit some place, so a loose first fix among blocked ones waits for a second
+            )
         if len(los) > alone:
             clocks.confirm([layout.anchors[name] for name in los])
             if time_s > self._learnt_s + LEARN_EVERY_S:
