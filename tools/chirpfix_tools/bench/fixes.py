@@ -16,7 +16,7 @@ from chirpfix_tools.bench.timing import Figure, best_cpu_s, speed_up
 from chirpfix_tools.simulator import ArrivalErrors, Block, Scene, arrivals, scenes, true_fixes
 
 SECONDS, BLOCKED_FOR_S = 60, 3
-SOFT_SCALE_M = 0.01  # the most accurate of 1, 3 and 10 cm for SciPy
+SOFT_SCALE_M = 0.01  # about the clear paths' noise
 
 
 def figures(seed: int) -> Iterator[Figure]:
