@@ -16,7 +16,7 @@ from chirpfix.solver.paths import with_odds
 from chirpfix.solver.tracking import TRACK_LASTS_S, Track, paths_needed
 from chirpfix.solver.volume import Volume
 
-CLEAR_PATH_ODDS = 4.0  # anchors are put where they see the tags, while a model is trained on even numbers
+CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model is trained on even numbers
 # What an anchor cannot see in its own timing: uneven air at each ping, and the devices' responses at every ping.
 PATH_SIGMA_M, DEVICE_SIGMA_M = 0.003, 0.004
 RADIAL_SIGMA_MPS = 0.03  # mostly from merged echoes and a tag that sways, not from noise
