@@ -13,7 +13,10 @@ from system import ROOT, Failure, link, run
 
 BUILDS = ROOT / "opt/chirpfix/builds"
 # Proves that the build runs here. It also compiles just the modules in use, which takes far less than all of scipy.
-TRIAL = "import alsaaudio, chirpfix.anchor.__main__, chirpfix.hub.__main__, chirpfix_tools.cli, onnxruntime"
+TRIAL = """
+import alsaaudio, chirpfix.anchor.__main__, chirpfix.hub.__main__, chirpfix_tools.cli, onnxruntime
+import bleak.backends.bluezdbus.scanner, cryptography.hazmat.primitives.ciphers
+"""
 
 
 def add_build(name: str, bundle: Path) -> Path:

@@ -15,10 +15,11 @@ import time
 from pathlib import Path
 
 from builds import add_build, install_broker, remove_builds_but, switch_to
-from system import ROOT, Failure, Files, run, set_up_system, succeeds
+from system import ROOT, Failure, Files, add_anchor_user, run, set_up_system, succeeds, unblock_bluetooth
 
 HERE = Path(__file__).resolve().parent
-UNITS = ("chirpfix-hub.service", "chirpfix-anchor.service")
+ANCHOR = "chirpfix-anchor.service"
+UNITS = ("chirpfix-hub.service", ANCHOR)
 BROKER = "mosquitto.service"
 WORKING = re.compile(r": (listening|locked|running)$")  # how a service's status ends when all is well
 WATCH_S = float(os.environ.get("CHIRPFIX_WATCH_S", 40))  # longer than the units' watchdog, so that a hang shows
@@ -44,6 +45,8 @@ def first_boot() -> None:
 
 def install(machine: dict) -> None:
     set_up_system(machine["system"])
+    if ANCHOR in machine["services"]:
+        unblock_bluetooth()
     previous = current_build()
     build = prepare(machine)
     activate(machine, build, Files())
@@ -99,15 +102,14 @@ def prepare(machine: dict) -> Path:
     build = add_build(machine["build"], bundle)
     if BROKER in machine["services"] and (bundle.exists() or not (ROOT / "usr/sbin/mosquitto").exists()):
         install_broker(build)
+    if ANCHOR in machine["services"]:
+        add_anchor_user()
     return build
 
 
 def activate(machine: dict, build: Path, files: Files) -> None:
     for file in machine["files"]:
-        path = ROOT / file["path"].lstrip("/")
-        if file["policy"] != "if_absent" or not path.exists():
-            writer = Files() if file["policy"] == "for_good" else files
-            writer.write(path, file["text"].encode(), file["mode"], file["owner"])
+        files.write_described(file)
     (units,) = build.glob("lib/python3*/site-packages/chirpfix/systemd")
     for unit in units.glob("*.service"):
         files.write(ROOT / "etc/systemd/system" / unit.name, unit.read_bytes())

@@ -1,5 +1,6 @@
-"""The Pi's own settings: its name, time zone, login and Wi-Fi country, and files that can be put back."""
+"""The Pi's own settings: its name, time zone, users and radios, and files that can be put back."""
 
+import base64
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(os.environ.get("CHIRPFIX_ROOT", "/")).resolve()  # tests give a folder
+SERVICE_STATE = ROOT / "var/lib/private"
 
 
 class Failure(Exception):
@@ -52,8 +54,8 @@ class Files:
         if content == earlier:
             return
         self._earlier.append((path, earlier, mode, owner))
-        if path.is_relative_to(private := ROOT / "var/lib/private"):
-            private.mkdir(mode=0o700, parents=True, exist_ok=True)  # systemd refuses any other mode
+        if in_state_folder := path.is_relative_to(SERVICE_STATE):
+            SERVICE_STATE.mkdir(mode=0o700, parents=True, exist_ok=True)  # systemd refuses any other mode
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = path.with_name(f".{path.name}.new")
         scratch.unlink(missing_ok=True)
@@ -63,7 +65,17 @@ class Files:
             os.fsync(file.fileno())
         if owner:
             run("chown", f"{owner}:", scratch)
+        elif in_state_folder:  # systemd hands the files to the service only when the folder itself is not yet its own
+            folder = path.parent.stat()
+            os.chown(scratch, folder.st_uid, folder.st_gid, follow_symlinks=False)
         scratch.replace(path)
+
+    def write_described(self, file: dict) -> None:
+        """One of machine.json's."""
+        path = ROOT / file["path"].lstrip("/")
+        if file["policy"] != "if_absent" or not path.exists():
+            content = base64.b64decode(file["text"]) if file["in_base64"] else file["text"].encode()
+            (Files() if file["policy"] == "for_good" else self).write(path, content, file["mode"], file["owner"])
 
     def restore(self) -> None:
         for path, content, mode, owner in reversed(self._earlier):
@@ -83,13 +95,28 @@ def set_up_system(system: dict) -> None:
     if not succeeds("id", system["user"]):
         run("useradd", "--create-home", "--shell=/bin/bash", "--password=*", "--groups=audio,adm", system["user"])
     for file in system["files"]:
-        Files().write(ROOT / file["path"].lstrip("/"), file["text"].encode(), file["mode"], file["owner"])
+        Files().write_described(file)
     run("systemctl", "enable", "ssh.service")
     country = system["wifi_country"]
     if country and not succeeds("raspi-config", "nonint", "do_wifi_country", country):
         print(f"raspi-config could not set the Wi-Fi country to {country}, so Wi-Fi may stay off.")
     if shutil.which("cancel-rename") and succeeds("systemctl", "is-enabled", "userconfig.service"):
         succeeds("cancel-rename", "pi")  # the stock image waits at its console for someone to name a user
+
+
+def unblock_bluetooth() -> None:
+    """The OS starts with its radios blocked, and exempts only some boards' Bluetooth. systemd remembers the change."""
+    if not succeeds("rfkill", "unblock", "bluetooth"):
+        print("rfkill could not unblock Bluetooth, so this anchor may not scan for tags.")
+
+
+def add_anchor_user() -> None:
+    """D-Bus turns away a user that it cannot look up, as a transient one is without libnss-systemd.
+
+    Where a user has the unit's name, DynamicUser takes that one, and keeps the rest of its sandbox.
+    """
+    if not succeeds("id", name := "chirpfix-anchor"):
+        run("useradd", "--system", "--user-group", "--home-dir=/", "--shell=/usr/sbin/nologin", name)
 
 
 def _set_host_name(name: str) -> None:

@@ -98,7 +98,8 @@ def test_a_flashed_image_installs_offline_and_hears_a_ping(chirpfix, program, si
         profile = pi.run("cat /etc/NetworkManager/system-connections/chirpfix.nmconnection")
         as_read = trixie_tool("nmcli", "--offline", "connection", "modify", "connection.id", "x", given=profile)
         assert "ssid=67;97;102;195;169;59;32;50;" in as_read and "key-mgmt=wpa-psk" in as_read
-        assert "version" in pi.run("chirpfix --version")
+        assert "version" in pi.run("chirpfix --version") and "wiring" in pi.run("chirpfix doctor --help")
+        assert pi.run("id -un chirpfix-anchor; id -gn chirpfix-anchor").split() == ["chirpfix-anchor"] * 2
         pi.hear_a_ping_each_second(BADGE)
         pi.start_enabled_services()
         assert_the_badge_is_heard(site_file)
@@ -145,8 +146,10 @@ def test_install_update_and_rollback_work_over_real_ssh(chirpfix, site_file, tmp
         pi.start_enabled_services()
 
         chirpfix("provision", site_file, "--replace", "subscriber")
+        (pi.root / "var/lib/private/chirpfix-hub/plan.png").write_bytes(plan := bytes(range(256)) * 4096)
         good = update("--keep-version")
         assert good["result"] == "updated", good["detail"]
+        assert {file.name: file.read_bytes() for file in secrets.glob("from-hub/*")} == {"plan.png": plan}
         bad = update("--bundle", broken_bundle(release, tmp_path / "broken"))
         assert (bad["result"], bad["build"]) == ("rolled back", good["build"])
         assert "chirpfix-anchor.service did not start" in bad["detail"]

@@ -43,6 +43,8 @@ def make_bundle(tmp_path):
         with zipfile.ZipFile(wheels / "chirpfix-1-py3-none-any.whl", "w") as wheel:
             for package in ("alsaaudio", "onnxruntime", "chirpfix", "chirpfix_tools", "chirpfix_tools/cli"):
                 wheel.writestr(f"{package}/__init__.py", code)
+            for module in ("bleak/backends/bluezdbus/scanner", "cryptography/hazmat/primitives/ciphers"):
+                wheel.writestr(f"{module}.py", "")
             for service in ("anchor", "hub"):
                 wheel.writestr(f"chirpfix/{service}/__main__.py", "")
                 unit = f"systemd/chirpfix-{service}.service"

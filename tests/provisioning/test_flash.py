@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from chirpfix.connection import load_connection
 from chirpfix_tools.cli import main
 from chirpfix_tools.provisioning import card
-from chirpfix_tools.provisioning.boot import HOOK
+from chirpfix_tools.provisioning.boot import HOOK, SKIP_USER_DIALOG
 from chirpfix_tools.provisioning.wifi import Wifi
 from provisioning.stand_ins import BOOT_FILES, CMDLINE, checked_boot_files, stock_image, stock_partition
 
@@ -102,6 +102,22 @@ def test_what_imager_set_on_trixie_is_kept(chirpfix, flash, tmp_path):
         [{"name": "me"}],
         [["echo", "hello"], HOOK],
     )
+
+
+@pytest.mark.parametrize(("file", "early"), [("notes.txt", [SKIP_USER_DIALOG]), ("userconf.txt", None)])
+def test_the_first_boot_does_not_wait_for_someone_to_name_a_user(chirpfix, flash, tmp_path, file, early):
+    (stock_partition(boot := tmp_path / "boot", "trixie") / file).write_text("me:hash")
+    for _ in range(2):
+        chirpfix(*flash, "door", boot)
+    assert yaml.safe_load((boot / "user-data").read_text()).get("bootcmd") == early
+
+
+def test_systemd_never_gives_up_on_the_broker(chirpfix, flash, program, tmp_path):
+    chirpfix(*flash, "door", boot := stock_partition(tmp_path / "boot", "trixie"))
+    addition = files_for(boot)[1]["/etc/systemd/system/mosquitto.service.d/chirpfix.conf"]
+    assert {"StartLimitIntervalSec=0", "Restart=always"} <= set(addition.splitlines())
+    (unit := tmp_path / "broker.service").write_text(f"[Service]\nExecStart=/bin/true\n{addition}")
+    assert subprocess.run([program("systemd-analyze"), "verify", "--recursive-errors=no", unit]).returncode == 0
 
 
 def test_what_imager_set_on_bookworm_is_kept(chirpfix, flash, tmp_path):

@@ -4,6 +4,7 @@ PATH holds only stand-ins and a few harmless programs, so nothing here can chang
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -36,7 +37,7 @@ STAND_INS = {
         esac""",
     "id": "exit 1",
     **dict.fromkeys(
-        ("useradd", "chown", "apt-get", "raspi-config", "systemd-run"), 'echo "$0 $*" >> "$CHIRPFIX_ROOT/log"'
+        ("useradd", "chown", "apt-get", "raspi-config", "rfkill", "systemd-run"), 'echo "$0 $*" >> "$CHIRPFIX_ROOT/log"'
     ),
 }
 
@@ -116,6 +117,15 @@ def test_install_sets_up_a_running_pi_and_leaves_nothing_behind(install, pis, ma
     assert "\nenable chirpfix-anchor.service" in (pi / "systemctl.log").read_text()
     assert "reboot" in (pi / "log").read_text() and "apt-get" not in (pi / "log").read_text()
     assert not list((pi / "tmp").iterdir())
+    assert "rfkill unblock bluetooth" in (pi / "log").read_text()
+    assert re.search(r"useradd --system --user-group .* chirpfix-anchor\n", (pi / "log").read_text())
+
+
+def test_install_leaves_a_broker_that_its_owner_has_set_up_alone(refusal, site_file, pis, make_bundle):
+    (theirs := pis["door"] / "etc/mosquitto/conf.d/home.conf").parent.mkdir(parents=True)
+    theirs.write_text("listener 1883\nallow_anonymous true\n")
+    message = refusal("install", site_file, "door", "lab-door", "--bundle", make_bundle(), "--yes")
+    assert "home.conf" in message and "--broker" in message and not (pis["door"] / "opt").exists()
 
 
 def test_update_upgrades_every_pi_and_keeps_the_site_file_edited_on_the_hub(

@@ -1,11 +1,15 @@
 """What `chirpfix provision` keeps in a site's folder."""
 
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
 
 from chirpfix.connection import load_connection
+from chirpfix_tools.connecting import connected
 from chirpfix_tools.provisioning.folder import Settings
+from live import Mosquitto, free_port
 
 
 def contents(folder):
@@ -43,6 +47,35 @@ def test_the_certificate_is_good_whatever_date_a_pi_believes(chirpfix, program, 
     check = ["-x509_strict", "-purpose", "sslserver", "-verify_hostname", "lab-hub.local", "-attime", str(epoch_s)]
     done = subprocess.run([program("openssl"), "verify", *check, "-CAfile", "ca.crt", "server.crt"], cwd=secrets)
     assert done.returncode == 0
+
+
+def test_the_certificate_meets_apples_rules_for_a_server(chirpfix, site_file, secrets):
+    """https://support.apple.com/en-us/103769"""
+    chirpfix("provision", site_file)
+    served = x509.load_pem_x509_certificate((secrets / "server.crt").read_bytes())
+    begins, ends = served.not_valid_before_utc, served.not_valid_after_utc
+    assert begins < datetime(2019, 7, 1, tzinfo=UTC) or ends - begins <= timedelta(days=825)
+    assert x509.OID_SERVER_AUTH in served.extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
+    assert x509.DNSName("lab-hub.local") in served.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    assert served.signature_hash_algorithm.name == "sha256"
+
+
+def test_under_debians_settings_the_broker_needs_no_database_and_logs_to_no_file(
+    chirpfix, program, site_file, secrets, tmp_path
+):
+    chirpfix("provision", site_file, "--host", "127.0.0.1", "--port", port := free_port())
+    (card := tmp_path / "card").mkdir()
+    (card / "mosquitto.db").write_bytes(bytes(300))  # as a power cut leaves it
+    (included := tmp_path / "conf.d").mkdir()
+    (included / "chirpfix.conf").write_text((secrets / "mosquitto.conf").read_text())
+    (debians := tmp_path / "mosquitto.conf").write_text(
+        f"persistence true\npersistence_location {card}/\nlog_dest file {card}/mosquitto.log\ninclude_dir {included}\n"
+    )
+    with Mosquitto(program("mosquitto"), debians, port) as broker:
+        broker.start()
+        with connected(load_connection(secrets / "hub.toml")) as link:
+            assert link.problem is None
+    assert contents(card) == {card / "mosquitto.db": bytes(300)}
 
 
 def test_an_existing_broker_gives_every_machine_its_login(chirpfix, refusal, site_file, secrets, monkeypatch):

@@ -42,6 +42,11 @@ def command(
     bundle = find_bundle(bundles, facts.release)
     if facts.config_txt is None:
         raise ChirpfixError(f"{address}: it has no /boot/firmware/config.txt. Give a Pi that runs Raspberry Pi OS.")
+    if machine.is_broker and facts.other_broker_settings:
+        raise ChirpfixError(
+            f"{address}: its Mosquitto is already set up, in {facts.other_broker_settings[0]}, and the site's rules "
+            'would shut its clients out. Use it as it is with "chirpfix provision --broker", or remove that set-up.'
+        )
     if not yes:
         steps = f"be renamed {machine.host_name}, get the user {ADMIN} with sudo" + ", and restart" * reboot
         click.confirm(f"{address} will {steps}. Go on?", abort=True, err=True)

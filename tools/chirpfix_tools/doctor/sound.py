@@ -65,9 +65,7 @@ def check_response(
     """`pinged` is mono and should hold one ping of `code`; `quiet` holds none."""
     detector = Detector(band_hz, [code], rate)
     if not (heard := detector.hear(pinged) + detector.finish()):
-        advice = (
-            "Check the amplifier's data on GPIO21, SD on GPIO16, its 5 V and the speaker's wires; or raise level_db."
-        )
+        advice = "Check the amplifier's DIN on GPIO21, its 5 V, its SD left open and the speaker; or raise level_db."
         return Finding("response", "fail", f"the anchor does not hear its own speaker. {advice}")
     start = max(0, round(max(heard, key=lambda detection: detection.snr_db).t_s * rate))
     ping, sent = pinged[start : start + round(PING_S * rate)], ping_waveform(code, band_hz, rate)

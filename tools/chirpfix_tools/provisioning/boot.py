@@ -15,6 +15,8 @@ from chirpfix_tools.provisioning.partition import Partition
 FOLDER = "chirpfix"
 UNIT = "chirpfix-first-boot.service"
 HOOK = f"cp /boot/firmware/{FOLDER}/{UNIT} /etc/systemd/system/ && systemctl enable {UNIT}"
+# With no user named, the stock image waits at its console for one. That holds up multi-user.target, and so runcmd.
+SKIP_USER_DIALOG = "systemctl --no-block stop userconfig.service || true"
 FIRST_RUN = """\
 #!/bin/sh
 rm -f /boot/firmware/firstrun.sh
@@ -51,7 +53,7 @@ def prepare_partition(partition: Partition, machine: Machine, payload: Payload, 
     edits = {"config.txt": with_overlay(partition.read("config.txt"))} if machine.is_anchor else {}
     if "meta-data" in names:
         instance = f"chirpfix-{secrets.token_hex(4)}"  # cloud-init runs once for each
-        edits["user-data"] = _user_data(_read_yaml(partition, "user-data"), machine.host_name)
+        edits["user-data"] = _user_data(_read_yaml(partition, "user-data"), machine.host_name, names)
         edits["meta-data"] = yaml.safe_dump(_read_yaml(partition, "meta-data") | {"instance-id": instance})
         words = _with_word(words, f"ds=nocloud;i={instance}")
     else:
@@ -85,9 +87,13 @@ def _read_yaml(partition: Partition, name: str) -> dict:
     return document or {}
 
 
-def _user_data(theirs: dict, host_name: str) -> str:
-    commands = [command for command in theirs.get("runcmd") or [] if command != HOOK]
-    ours = {"hostname": host_name, "runcmd": [*commands, HOOK], "power_state": {"mode": "reboot"}}
+def _user_data(theirs: dict, host_name: str, names: set[str]) -> str:
+    def with_command(key: str, command: str) -> list:
+        return [*(other for other in theirs.get(key) or [] if other != command), command]
+
+    ours = {"hostname": host_name, "runcmd": with_command("runcmd", HOOK), "power_state": {"mode": "reboot"}}
+    if not names & {"userconf", "userconf.txt"}:  # either answers the dialog, which must then run
+        ours["bootcmd"] = with_command("bootcmd", SKIP_USER_DIALOG)
     return "#cloud-config\n" + yaml.safe_dump(theirs | ours, sort_keys=False, width=200)
 
 

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 # With no clock battery and no internet a Pi believes any date, and nobody is there to renew a certificate.
+# Apple refuses a server certificate of over 825 days only if it begins after 1 July 2019, so this must stay earlier.
 VALID_FROM = datetime(2000, 1, 1, tzinfo=UTC)
 VALID_UNTIL = datetime(2099, 12, 31, tzinfo=UTC)
 

@@ -1,4 +1,4 @@
-"""The folder that holds a site's secrets, which is all that the site needs backed up."""
+"""The folder that holds a site's secrets, from which every Pi can be rebuilt."""
 
 import hashlib
 import re

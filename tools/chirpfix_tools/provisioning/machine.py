@@ -1,5 +1,6 @@
 """What one Pi of a site should hold. firmware/pi/install.py reads this as machine.json, and makes it so."""
 
+import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -12,18 +13,19 @@ from msgspec.structs import replace
 
 from chirpfix.connection import ANCHOR_FILE, HUB_FILE, HUB_SITE_FILE, Connection, load_connection
 from chirpfix.errors import ChirpfixError
-from chirpfix.site import parse_site
+from chirpfix.site import Site, parse_site
 from chirpfix.site.checks import nearest
 from chirpfix.site.reading import read_site_text
 from chirpfix_tools.provisioning import mosquitto
+from chirpfix_tools.provisioning.backup import HubBackup, files_named_by
 from chirpfix_tools.provisioning.bundle import Bundle
 from chirpfix_tools.provisioning.folder import Settings, SiteFolder
 from chirpfix_tools.provisioning.wifi import Wifi
 
 ADMIN = "chirpfix-admin"
-INSTALLER = ("builds.py", "system.py", "chirpfix-first-boot.service", "install.py")
+INSTALLER = ("builds.py", "system.py", "chirpfix-first-boot.service", "install.py")  # last, since it starts the install
 BROKER_FILES = PurePosixPath("/etc/mosquitto/chirpfix")
-PRIVATE_SITE_FILE = HUB_SITE_FILE.as_posix().replace("/var/lib/", "/var/lib/private/")  # where DynamicUser keeps it
+HUB_FILES = PurePosixPath("/var/lib/private", HUB_SITE_FILE.parent.name)  # where DynamicUser really keeps them
 PRIVATE = 0o600
 SSH_SETTINGS = """\
 HostKey /etc/ssh/ssh_host_ed25519_key
@@ -33,6 +35,7 @@ HostKey /etc/chirpfix/ssh_host.key
 """
 
 Payload = dict[str, bytes | Path]  # the files that go to a Pi together, by name
+Policy = Literal["replace", "if_absent", "for_good"]  # a rollback leaves "for_good" in place
 
 
 class File(Struct, frozen=True):
@@ -40,7 +43,12 @@ class File(Struct, frozen=True):
     text: str
     mode: int = 0o644
     owner: str | None = None
-    policy: Literal["replace", "if_absent", "for_good"] = "replace"  # a rollback leaves "for_good" in place
+    policy: Policy = "replace"
+    in_base64: bool = False
+
+    @classmethod
+    def beside_site_file(cls, name: str, content: bytes, policy: Policy) -> "File":
+        return cls(f"{HUB_FILES}/{name}", base64.b64encode(content).decode(), PRIVATE, policy=policy, in_base64=True)
 
 
 class System(Struct, frozen=True):
@@ -62,7 +70,9 @@ class Machine:
     name: str
     folder: SiteFolder
     settings: Settings
+    site_file: Path
     site_text: str
+    site: Site
 
     @classmethod
     def of_site(cls, site_file: Path, folder: SiteFolder, names: Sequence[str] = ()) -> list["Machine"]:
@@ -77,7 +87,7 @@ class Machine:
             if name not in known:
                 advice = 'Run "chirpfix provision" again.' if name in site.anchors else nearest(name, known)
                 raise ChirpfixError(f'the site has no credential for a Pi "{name}". {advice}')
-        return [cls(name, folder, settings, text) for name in known if name in names or not names]
+        return [cls(name, folder, settings, site_file, text, site) for name in known if name in names or not names]
 
     @property
     def is_hub(self) -> bool:
@@ -109,23 +119,36 @@ class Machine:
             system_files.append(File(profile, wifi.profile(), PRIVATE))
         return System(self.host_name, time_zone, ADMIN, wifi.country if wifi else None, system_files)
 
-    def payload(self, build: Bundle | str, system: System | None = None, send_site: bool = False) -> Payload:
-        """`build` is a bundle to send, or the name of one that the Pi already has."""
+    def payload(
+        self, build: Bundle | str, system: System | None = None, send_site: bool = False, restore: bool = True
+    ) -> Payload:
+        """`build` is a bundle to send, or the name of one that the Pi already has.
+
+        With `restore`, a hub gets whatever it lacks from the backup.
+        """
         roles = {"mosquitto": self.is_broker, "chirpfix-hub": self.is_hub, "chirpfix-anchor": self.is_anchor}
         description = {
             "version": 1,
             "build": build.build if isinstance(build, Bundle) else build,
             "services": [f"{service}.service" for service, wanted in roles.items() if wanted],
-            "files": self._files(send_site),
+            "files": self._files() + (self._hub_files(send_site, restore) if self.is_hub else []),
             "system": system,
         }
         payload: Payload = {"bundle.tar": build.path} if isinstance(build, Bundle) else {}
         payload["machine.json"] = msgspec.json.encode(description)
-        return payload | {
-            name: firmware(f"pi/{name}").encode() for name in INSTALLER
-        }  # install.py, which starts it, last
+        return payload | {name: firmware(f"pi/{name}").encode() for name in INSTALLER}
 
-    def _files(self, send_site: bool) -> list[File]:
+    def _hub_files(self, send_site: bool, restore: bool) -> list[File]:
+        backup, named = HubBackup(self.folder), files_named_by(self.site, self.site_file)
+        site_text = backup.site_text_to_restore(self.site_text) if restore and not send_site else self.site_text
+        restored = backup.files() if restore else {}
+        return [
+            *(File.beside_site_file(name, restored[name], "if_absent") for name in restored if name not in named),
+            *(File.beside_site_file(name, content, "replace") for name, content in named.items()),
+            File(f"{HUB_FILES}/{HUB_SITE_FILE.name}", site_text, policy="replace" if send_site else "if_absent"),
+        ]
+
+    def _files(self) -> list[File]:
         wanted = [
             File("/etc/NetworkManager/conf.d/chirpfix-wifi-powersave.conf", firmware("anchor/wifi-powersave.conf")),
             File("/etc/systemd/journald.conf.d/chirpfix.conf", firmware("anchor/journald.conf")),
@@ -137,10 +160,12 @@ class Machine:
         if self.is_hub:
             wanted.append(self._connection_file(HUB_FILE, load_connection(self.folder.hub_file)))
             wanted += [File(f"/etc/chirpfix/{name}", text, PRIVATE) for name, text in server.items()]
-            wanted.append(File(PRIVATE_SITE_FILE, self.site_text, policy="replace" if send_site else "if_absent"))
         if self.is_broker:
             wanted.append(
                 File("/etc/mosquitto/conf.d/chirpfix.conf", mosquitto.configuration(self.settings, BROKER_FILES))
+            )
+            wanted.append(
+                File("/etc/systemd/system/mosquitto.service.d/chirpfix.conf", firmware("pi/mosquitto-restart.conf"))
             )
             wanted += [File(f"{BROKER_FILES}/{name}", text, PRIVATE, "mosquitto") for name, text in server.items()]
             for name, text in mosquitto.access_files(self.folder).items():  # a rollback must not let a lost anchor in

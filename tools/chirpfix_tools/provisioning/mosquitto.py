@@ -26,6 +26,12 @@ acl_file {files / "mosquitto.acl"}
 set_tcp_nodelay true
 max_queued_messages 10000
 max_packet_size {8 << 20}
+# Debian's settings keep a database, which stops the broker from starting if a power cut damages it.
+# Every service sends its retained messages again, so none is needed.
+persistence false
+# They also log each connection to the card. This goes to the journal instead.
+log_dest none
+log_dest stderr
 """
 
 

@@ -37,6 +37,8 @@ class Facts(msgspec.Struct, frozen=True):
     build: str | None
     config_txt: str | None
     site_text: str | None
+    hub_files: dict[str, bytes | None]  # beside its site file; None for one that did not fit
+    other_broker_settings: list[str]  # the files in which its owner has set Mosquitto up
 
 
 @dataclass(frozen=True)

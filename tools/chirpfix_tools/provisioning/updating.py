@@ -1,6 +1,5 @@
 """Upgrades a site's Pis, so that a bad bundle costs at most one rollback."""
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,9 +8,10 @@ from typing import Literal
 
 from chirpfix.errors import ChirpfixError
 from chirpfix_tools.output import say
+from chirpfix_tools.provisioning.backup import HubBackup, files_named_by
 from chirpfix_tools.provisioning.bundle import find_bundle
 from chirpfix_tools.provisioning.machine import Machine
-from chirpfix_tools.provisioning.remote import RolledBack, Unreachable, as_admin
+from chirpfix_tools.provisioning.remote import Facts, RolledBack, Unreachable, as_admin
 
 AT_ONCE = 6  # they share one Wi-Fi channel, so more would be no faster
 
@@ -53,10 +53,14 @@ class Update:
                 if (old := facts.build) is None:
                     raise ChirpfixError('its first install never finished. Run "chirpfix install", or flash it again.')
                 if machine.is_hub and facts.site_text:
-                    self._back_up(machine, facts.site_text)
+                    _back_up(machine, facts)
+                    self._keep_what_is_replaced(machine, facts)
                 bundle = find_bundle(self.bundles, facts.release) if self.bundles else None
                 sent = bundle if bundle and bundle.build != old else None
-                remote.apply(machine.payload(sent or old, send_site=self.send_site), "update")
+                payload = machine.payload(sent or old, send_site=self.send_site, restore=not facts.site_text)
+                remote.apply(payload, "update")
+                if machine.is_hub and self.send_site:
+                    HubBackup(machine.folder).save_site(machine.site_text, machine.site_text)
                 return Outcome(machine.name, "updated", sent.build if sent else old)
         except RolledBack as error:
             return Outcome(machine.name, "rolled back", old, str(error))
@@ -70,10 +74,27 @@ class Update:
         except ChirpfixError as error:
             return Outcome(machine.name, "failed", old, str(error))
 
-    def _back_up(self, hub: Machine, site_text: str) -> None:
-        """Edits made on the hub may exist nowhere else, so one about to be replaced gets a file that stays."""
-        hub.folder.write(hub.folder.path / "site-from-hub.toml", site_text)
-        if self.send_site and site_text != hub.site_text:
-            kept = hub.folder.path / f"replaced/site-{zlib.crc32(site_text.encode()):08x}.toml"
-            hub.folder.write(kept, site_text)
-            say(f"The hub's site file differs from this one, and is kept as {kept}.")
+    def _keep_what_is_replaced(self, hub: Machine, facts: Facts) -> None:
+        """What was edited or put on the hub may exist nowhere else."""
+        coming = files_named_by(hub.site, hub.site_file)
+        if self.send_site:
+            coming["site.toml"] = hub.site_text.encode()
+        present = facts.hub_files | {"site.toml": (facts.site_text or "").encode()}
+        for name, content in coming.items():
+            if (earlier := present.get(name)) and earlier != content:
+                kept = HubBackup(hub.folder).set_aside(name, earlier)
+                say(f"The hub's {name} differs from yours, and is kept as {kept}.")
+
+
+def back_up_hub(hub: Machine, address: str | None) -> None:
+    """Changes nothing on the Pi."""
+    with as_admin(hub, address) as remote:
+        facts = remote.facts()
+    if not facts.site_text:
+        raise ChirpfixError(f'"{hub.name}" has no site file, so the backup stays as it was. Run "chirpfix update".')
+    _back_up(hub, facts)
+
+
+def _back_up(hub: Machine, facts: Facts) -> None:
+    HubBackup(hub.folder).save(facts.site_text or "", hub.site_text, facts.hub_files)
+    say(f"The hub is backed up in {hub.folder.path}, apart from its history and the map's keys.")
