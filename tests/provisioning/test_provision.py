@@ -4,9 +4,11 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from click.testing import CliRunner
 from cryptography import x509
 
 from chirpfix.connection import load_connection
+from chirpfix_tools.cli import main
 from chirpfix_tools.connecting import connected
 from chirpfix_tools.provisioning.folder import Settings
 from live import Mosquitto, free_port
@@ -22,6 +24,14 @@ def test_a_second_run_changes_nothing(chirpfix, site_file, secrets):
     assert {row["state"] for row in chirpfix("provision", site_file)} == {"kept"}
     assert contents(secrets) == before
     assert load_connection(secrets / "anchors/window.toml").broker == "mqtts://lab-door.local:9000"
+
+
+@pytest.mark.parametrize(
+    ("options", "news"), [([], False), (["--host", "a.lan", "--host", "b.lan"], True), (["--revoke", "door"], True)]
+)
+def test_it_says_when_running_pis_need_telling(chirpfix, site_file, options, news):
+    chirpfix("provision", site_file, "--host", "a.lan")
+    assert ("chirpfix update" in CliRunner().invoke(main, ["provision", str(site_file), *options]).stderr) == news
 
 
 def test_only_the_owner_can_read_the_folder(chirpfix, site_file, secrets):

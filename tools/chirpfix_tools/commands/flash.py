@@ -30,11 +30,7 @@ from chirpfix_tools.provisioning.wifi import Wifi
 )
 @click.option("--country", metavar="CODE", help="Where the Wi-Fi is, such as US.")
 @click.option("--release", type=click.Choice(list(PYTHON_OF_RELEASE), False), help="If it is not recognised rightly.")
-@options.ssh_key_option
-@options.time_zone_option
-@options.bundle_option
-@options.folder_option
-@options.yes_option
+@options.set_up_options
 def command(
     site_file: Path,
     name: str,

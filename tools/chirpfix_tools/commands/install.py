@@ -19,11 +19,7 @@ from chirpfix_tools.provisioning.remote import as_owner
 @click.argument("name")
 @click.argument("address", metavar="[USER@]HOST[:PORT]")
 @click.option("--reboot/--no-reboot", default=True, help="The overlay and the services start at the next boot.")
-@options.ssh_key_option
-@options.time_zone_option
-@options.bundle_option
-@options.folder_option
-@options.yes_option
+@options.set_up_options
 def command(
     site_file: Path,
     name: str,

@@ -69,6 +69,6 @@ def command(
         say(f'Back up {secrets.path}, and keep it private. Next, "chirpfix flash" prepares each Pi\'s card.')
     elif earlier.site != settings.site:
         say("The site's name is in every Pi's host name and topics. Flash or install each one again.")
-    elif revoke or {"new", "changed"} & {credential.state for credential in credentials}:
+    elif earlier != settings or {"new", "changed"} & {credential.state for credential in credentials}:
         where = f" --folder {folder}" if folder else ""
         say(f"Running Pis do not know this yet. Tell them with: chirpfix update {site_file}{where} --keep-version")

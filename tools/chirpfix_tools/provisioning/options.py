@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,7 +20,6 @@ folder_option = click.option(
 bundle_option = click.option(
     "--bundle", "bundles", type=Path, default="dist", show_default=True, help="A bundle, or a folder of them."
 )
-yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 
 
 def password(prompt: str, variable: str) -> str:
@@ -53,10 +54,14 @@ def _time_zone(context: click.Context, option: click.Parameter, name: str | None
     return name
 
 
-ssh_key_option = click.option(
-    "--ssh-key", "ssh_keys", type=click.Path(exists=True, dir_okay=False, path_type=Path), multiple=True,
-    callback=_public_keys, help="A public key of yours that may log in, besides the site's.",
-)  # fmt: skip
-time_zone_option = click.option(
-    "--time-zone", callback=_time_zone, metavar="ZONE", help="For quiet hours.  [default: this computer's]"
-)
+def set_up_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `ssh_keys`, `time_zone`, `bundles`, `folder` and `yes`, for a command that sets up a Pi."""
+    ssh_key = click.option(
+        "--ssh-key", "ssh_keys", type=click.Path(exists=True, dir_okay=False, path_type=Path), multiple=True,
+        callback=_public_keys, help="A public key of yours that may log in, besides the site's.",
+    )  # fmt: skip
+    time_zone = click.option(
+        "--time-zone", callback=_time_zone, metavar="ZONE", help="For quiet hours.  [default: this computer's]"
+    )
+    yes = click.option("--yes", is_flag=True, help="Do not ask first.")
+    return ssh_key(time_zone(bundle_option(folder_option(yes(command)))))
