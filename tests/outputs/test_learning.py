@@ -1,7 +1,5 @@
 """Learning on site: the labels, the check, the way to the anchors and back, and what it gains."""
 
-import threading
-from contextlib import contextmanager
 from dataclasses import replace as vary
 
 import numpy as np
@@ -26,6 +24,7 @@ from chirpfix_tools.site_learning.labels import labelled
 from chirpfix_tools.site_learning.lessons import feature_rows, lessons_from
 from chirpfix_tools.site_learning.training import Check, train
 from live import collect
+from services.test_simulated_site import running
 
 
 def entries_of(site, received):
@@ -56,23 +55,6 @@ def with_a_telltale(scene):
 def walk():
     scene = scenes.walk(seconds=200, rate_hz=1.5, blocked=0.25)
     return scene, with_a_telltale(scene)
-
-
-@contextmanager
-def running(site):
-    """The services run on a thread, while a command talks to them."""
-    stop = threading.Event()
-
-    def run():
-        while not stop.wait(0.04):
-            site.step()
-
-    (thread := threading.Thread(target=run)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 @pytest.mark.parametrize("second_microphone", [None, (0.1, 0, 0)])

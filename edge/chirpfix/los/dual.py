@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -24,12 +25,17 @@ class Reception:
     evidence: Evidence  # that at least one microphone has a clear path
 
 
-def receive(arrivals: Sequence[Arrival], retention_db: float = RETENTION_DB) -> Reception:
-    """One ping's arrivals, one for each microphone that heard it. The RSS is the first path's level over the noise.
+def retained(arrivals: Sequence[Arrival], retention_db: float, order: Callable[[Arrival], float]) -> list[Arrival]:
+    """The three RSS rules: of two that are strong enough, the first is kept; of one, that one; otherwise neither.
 
-    The three rules: if both are strong enough, keep the first to arrive; if one is, keep it; otherwise keep neither.
+    It gives all that are strong enough, the kept one first. The RSS is the first path's level over the noise.
     """
-    strong = sorted((arrival for arrival in arrivals if arrival.snr_db >= retention_db), key=lambda arrival: arrival.t)
+    return sorted((arrival for arrival in arrivals if arrival.snr_db >= retention_db), key=order)
+
+
+def receive(arrivals: Sequence[Arrival], retention_db: float = RETENTION_DB) -> Reception:
+    """One ping's arrivals, one for each microphone that heard it. The first is the first to arrive."""
+    strong = retained(arrivals, retention_db, attrgetter("t"))
     if not strong:
         return Reception(None, Evidence())
     evidence = Evidence.from_probability(strong[0].p_los)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from chirpfix.errors import ChirpfixError
+from chirpfix.los.dual import SAME_PING_S
 from chirpfix.messages import Fix
 from chirpfix.physics import ROOM_TEMPERATURE_C, sound_speed_mps
 from chirpfix.site import Site
 from chirpfix.sound.ping import PING_S
-from chirpfix_tools.paper_chain.receiving import SAME_PING_S, Reception
+from chirpfix_tools.paper_chain.receiving import Reception
 from chirpfix_tools.paper_chain.solvers import Differences, chan, taylor
 
 LATEST_START_S = 0.3  # between two recordings, with the time of flight

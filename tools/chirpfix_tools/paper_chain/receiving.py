@@ -7,15 +7,15 @@ from scipy import fft
 
 from chirpfix.anchor.listener import Listener
 from chirpfix.los.classifier import LosClassifier
+from chirpfix.los.dual import SAME_PING_S, retained
 from chirpfix.messages import Arrival
 from chirpfix.site import Site
-from chirpfix.sound.ping import CHIRP_S, PING_S, SAMPLE_RATE, Sweep, ping_waveform
+from chirpfix.sound.ping import CHIRP_S, SAMPLE_RATE, Sweep, ping_waveform
 
 SEARCH_S = 0.004  # either side of the cut: enough for the Doppler shift at 4 m/s; wider lets in more echoes
 FIRST_PATH = 0.5  # of the strongest peak; lower catches the ghosts that whitening puts ahead of each path
 UPSAMPLING = 4
 RETAINED_DB = 6  # a microphone this far under the other has failed the paper's retention threshold
-SAME_PING_S = PING_S / 2
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ def receive(site: Site, anchor: str, samples: np.ndarray, classifier: LosClassif
 
 
 def choose_microphone(ping: list[Arrival]) -> Arrival:
-    """The first if both are strong enough, or else the one that is."""
+    """The paper's first reception is here the first microphone's."""
     threshold_db = max(arrival.snr_db for arrival in ping) - RETAINED_DB
-    return min((arrival for arrival in ping if arrival.snr_db >= threshold_db), key=lambda one: one.microphone)
+    return retained(ping, threshold_db, order=lambda arrival: arrival.microphone)[0]
 
 
 def gcc_phat_s(sound: np.ndarray, chirp: np.ndarray, near_s: float, sweep: Sweep) -> float:
