@@ -1,5 +1,7 @@
 """A device publishes magnetometer samples, and the hub names its room."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,35 @@ def test_bad_samples_are_counted_and_a_model_that_comes_later_is_taken_up(radio_
     assert walk_along(rig, 1)[-1].room == "kitchen"
     counts = [rig.hub.drops()[key] for key in ("no_magnetic_model", "unknown_source", "impossible_sample", "malformed")]
     assert counts == [12, 1, 2, 2]
+
+
+def test_samples_that_a_device_queued_while_offline_name_no_room(radio_rig, model):
+    rig = radio_rig(pockets=SILENT, tags=PHONE, zones=KITCHEN)
+    answers, topic = collect(rig.client, rig.topics.room("+"), RoomAnswer), rig.topics.magnetometer("tag-1")
+    for number, second in enumerate(np.split(corridor_walk(1, 7), 12)):
+        rig.now_s += 600 * (number == 4)
+        rig.client.publish(topic, {"samples": second.tolist()})
+        rig.run(1 if number < 4 else 0.1)
+    assert not answers and not rig.fixes and rig.hub.drops()["stale"]
+    assert walk_along(rig, 1)[-1].room == "kitchen"
+
+
+def test_a_device_that_floods_is_matched_no_more_often_than_a_walker(radio_rig, model):
+    rig = radio_rig(pockets=SILENT, tags=PHONE)
+    answers = collect(rig.client, rig.topics.room("+"), RoomAnswer)
+    for _ in range(50):
+        rig.client.publish(rig.topics.magnetometer("tag-1"), {"samples": corridor_walk(1, 7).tolist()})
+    rig.run(0.3)
+    assert len(answers) == 1 and rig.hub.drops()["flooding"] == 49
+
+
+def test_a_model_is_taken_up_although_its_date_is_that_of_the_unusable_one(radio_rig, model, tmp_path):
+    rig, path = radio_rig(pockets=SILENT, tags=PHONE), tmp_path / "rooms.json"
+    good = path.read_bytes()
+    path.write_text("{")
+    os.utime(path, (0, 0))
+    rig.client.publish(rig.topics.magnetometer("tag-1"), {"samples": [[0, 1, 2, 3]]})
+    rig.run(0.3)
+    path.write_bytes(good)
+    os.utime(path, (0, 0))  # as after "chmod", or a copy that keeps the date
+    assert walk_along(rig, 1)[-1].room == "kitchen"

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -12,8 +12,10 @@ from chirpfix.evidence_messages import LARGEST_SAMPLES_BYTES, MagneticSamples, R
 from chirpfix.hub.fallback import Estimate, Fallback
 from chirpfix.hub.output import Output
 from chirpfix.hub.service import Hub
+from chirpfix.hub.site_file import file_stamp
 from chirpfix.link import Received
 from chirpfix.magnetic.classifier import Answer, RoomClassifier, RoomTracker
+from chirpfix.magnetic.pace import Pace
 from chirpfix.site.zones import Zone
 from chirpfix.topics import name_in
 
@@ -44,8 +46,11 @@ class _Matching:
         impossible, tracker.dropped = tracker.dropped, 0
         return answers[-1] if answers else None, {"impossible_sample": impossible} if impossible else {}
 
+    def forget(self, tag: str) -> None:
+        self._trackers.pop(tag, None)
+
     def _current(self, model: Path) -> RoomClassifier | None:
-        if (stamp := (model, model.is_file() and model.stat().st_mtime_ns)) != self._stamp:
+        if (stamp := (model, file_stamp(model))) != self._stamp:
             self._stamp, self._classifier, self._trackers = stamp, None, {}
             try:
                 self._classifier = RoomClassifier.load(model)
@@ -59,6 +64,7 @@ class MagneticRooms(Output):
         self._hub, self._link, self._fallback = hub, hub.link, fallback
         self._matching, self._thread = _Matching(), ThreadPoolExecutor(1, "magnetic")
         self._waiting: deque[tuple[str, float, Future[tuple[Answer | None, dict[str, int]]]]] = deque()
+        self._paces: dict[str, Pace] = defaultdict(Pace)
         limits = {"largest_bytes": LARGEST_SAMPLES_BYTES, "most_per_s": MOST_PER_S}
         hub.link.subscribe(hub.link.topics.magnetometer("+"), MagneticSamples, self._on_samples, **limits)
 
@@ -80,16 +86,20 @@ class MagneticRooms(Output):
         self._thread.shutdown(cancel_futures=True)
 
     def _on_samples(self, received: Received[MagneticSamples]) -> None:
-        tag, site = name_in(received.topic), self._hub.site
+        tag, site, samples = name_in(received.topic), self._hub.site, received.message.samples
         if received.retained:
             self._hub.dropped["stale"] += 1
         elif tag not in site.tags or not site.tags[tag].magnetometer:
             self._hub.dropped["unknown_source"] += 1
         elif len(self._waiting) >= MOST_WAITING:
             self._hub.dropped["overloaded"] += 1
+        elif objection := self._paces[tag].objection([sample[0] for sample in samples], received.at_s):
+            self._hub.dropped[objection] += 1
+            if objection == "stale":
+                self._thread.submit(self._matching.forget, tag)
         else:
             model = self._hub.site_file.path.with_name(site.magnetic.model)
-            matching = self._thread.submit(self._matching.add, model, tag, received.message.samples)
+            matching = self._thread.submit(self._matching.add, model, tag, samples)
             self._waiting.append((tag, received.at_s, matching))
 
     def _announce(self, tag: str, answer: Answer, at_s: float) -> None:

@@ -18,7 +18,7 @@ class SiteFile:
         self.path, self._site_name = path, site_name
         self.problem: str | None = None  # why the file as it stands was refused
         self._good_copy, self._mute_mark = (path.with_name(f".{path.name}.{kind}") for kind in ("good", "muted"))
-        self._judged = self._seen = self._stamp()
+        self._judged = self._seen = file_stamp(path)
         try:
             self.site = self._accept(read_site_text(path))
         except ChirpfixError as error:
@@ -29,7 +29,7 @@ class SiteFile:
 
     def reload(self) -> bool:
         """Whether an edit was accepted or refused. It must last two calls, so a half-saved one is not read."""
-        earlier, self._seen = self._seen, self._stamp()
+        earlier, self._seen = self._seen, file_stamp(self.path)
         if self._seen != earlier or self._seen == self._judged:
             return False
         self._judged = self._seen
@@ -71,9 +71,11 @@ class SiteFile:
             log.warning("the last good site file will not outlast a restart: %s", error)
         return site
 
-    def _stamp(self) -> tuple[int, ...]:
-        try:
-            status = self.path.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file is written, replaced or given other permissions. Empty while there is none."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
