@@ -6,7 +6,9 @@ from urllib.error import URLError
 
 import pytest
 
+from chirpfix.errors import ChirpfixError
 from chirpfix.site.web import Floor, Web
+from chirpfix.web.keys import Keys
 from chirpfix_tools.provisioning.certificates import new_authority, new_server
 from chirpfix_tools.simulator import scenes
 from live import eventually, is_listening
@@ -135,3 +137,16 @@ def test_an_edit_never_overwrites_a_file_that_someone_is_mending(serve):
     site = serve()
     site.path.write_text(broken := site.path.read_text() + "\n[zones.half\n")
     assert "not valid TOML" in site.ask("/api/edit", REMOVAL)[1]["problem"] and site.path.read_text() == broken
+
+
+def test_a_link_that_cannot_be_saved_is_not_given_out_and_ends_no_other(tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise ChirpfixError("no space")
+
+    keys = Keys(tmp_path / "site.toml")
+    saved = keys.phone_key("badge")
+    monkeypatch.setattr("chirpfix.web.keys.write_atomically", full)
+    for tag, renew in [("badge", True), ("new", False), ("new", False)]:
+        with pytest.raises(ChirpfixError):
+            keys.phone_key(tag, renew)
+    assert keys.tag_of(saved) == "badge"

@@ -35,7 +35,7 @@ class Keys:
         except FileNotFoundError:
             self._stored = _Stored(token=secrets.token_urlsafe(SECRET_BYTES))
             try:
-                self._save()
+                self._save(self._stored)
             except ChirpfixError as error:
                 log.warning("the map's token will not outlast a restart: %s", error)
         except (OSError, msgspec.DecodeError) as error:
@@ -54,8 +54,9 @@ class Keys:
 
     def phone_key(self, tag: str, renew: bool = False) -> str:
         if renew or tag not in self._stored.phones:
-            self._stored.phones[tag] = secrets.token_urlsafe(SECRET_BYTES)
-            self._save()
+            phones = self._stored.phones | {tag: secrets.token_urlsafe(SECRET_BYTES)}
+            self._save(_Stored(token=self.token, phones=phones))
+            self._stored.phones = phones  # only now, or a restart would undo what the page was told
         return self._stored.phones[tag]
 
     def keep_only(self, tags: Container[str]) -> None:
@@ -63,10 +64,10 @@ class Keys:
         kept = {tag: key for tag, key in self._stored.phones.items() if tag in tags}
         if kept != self._stored.phones:
             self._stored.phones = kept
-            self._save()
+            self._save(self._stored)
 
-    def _save(self) -> None:
-        write_atomically(self.path, msgspec.json.encode(self._stored) + b"\n", mode=0o600)
+    def _save(self, stored: _Stored) -> None:
+        write_atomically(self.path, msgspec.json.encode(stored) + b"\n", mode=0o600)
 
 
 def _same(offered: str, secret: str) -> bool:
