@@ -10,7 +10,7 @@ from chirpfix.ble.tracker import LOST_AFTER_S, RadioFix, RadioTracker
 from chirpfix.evidence_messages import LARGEST_ORDER_BYTES, RadioReport, ScanOrder
 from chirpfix.hub.fallback import Estimate, Fallback
 from chirpfix.hub.output import Output
-from chirpfix.hub.radio_maps import RadioMaps, floor_of, radio_map_path
+from chirpfix.hub.radio_maps import RadioMaps, radio_map_path
 from chirpfix.hub.service import Hub
 from chirpfix.link import Received
 from chirpfix.live_messages import LiveFix
@@ -61,7 +61,8 @@ class Bluetooth(Output):
         if fix.source == "acoustic" and (followed := self._tags.get(fix.tag)):
             followed.teacher.add_fix(fix)
             followed.tracker = None
-            followed.last = Estimate(fix.source, fix.t, fix.x, fix.y, fix.r95_m, floor_of(self._hub.site, fix.area))
+            floor = self.radio_maps.area_floors.get(fix.area)
+            followed.last = Estimate(fix.source, fix.t, fix.x, fix.y, fix.r95_m, floor)
 
     def tick(self, now_s: float) -> None:
         for tag, followed in self._tags.items():

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from chirpfix.hub.floors import floors_by_area
 from chirpfix.hub.output import Output
 from chirpfix.hub.service import Hub
 from chirpfix.live_messages import FixSource, LiveFix
@@ -14,6 +15,7 @@ from chirpfix.site import Site
 SOONEST_S = 2.0  # after the last acoustic fix
 MISSED_PINGS = 2.5  # a tag that pings seldom has not lost its sound between two pings
 STANDS_FOR_S = 3.0  # each source speaks at least every 2 s, so one that is older has stopped
+OLDEST_ESTIMATE_S = 4.5  # the slowest source dates its answers back by 2 s, and may take 2 s more
 UNKNOWN_HEIGHT_M = 1.0  # at 95 %: from a bag on the floor to a raised hand
 R95_IN_SIGMAS = math.sqrt(-2 * math.log(0.05))  # of a round Gaussian in the plane
 
@@ -43,9 +45,11 @@ class Fallback(Output):
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
+        self._floors: dict[str, str] = {}
         self._tags: dict[str, _TagState] = defaultdict(_TagState)
 
     def on_site(self, site: Site) -> None:
+        self._floors = floors_by_area(site)
         for tag in self._tags.keys() - site.tags.keys():
             del self._tags[tag]
 
@@ -69,6 +73,9 @@ class Fallback(Output):
     def offer(self, tag: str, estimate: Estimate) -> None:
         """Publishes it, unless sound or another source knows better, or it is older than the tag's last fix."""
         state, now_s = self._tags[tag], self._hub.link.clock()
+        if now_s - estimate.t > OLDEST_ESTIMATE_S:
+            self._hub.dropped["stale"] += 1
+            return
         state.offers[estimate.source] = now_s, estimate.r95_m
         best_m = min(r95_m for at_s, r95_m in state.offers.values() if now_s - at_s <= STANDS_FOR_S)
         is_wanted = self.has_lost_sound(tag, now_s) and estimate.t > state.published_t and estimate.r95_m <= best_m
@@ -77,7 +84,7 @@ class Fallback(Output):
 
     def _as_fix(self, tag: str, estimate: Estimate, now_s: float) -> LiveFix | None:
         site = self._hub.site
-        areas = {area for area in site.area_names() if estimate.floor in (None, site.area(area).floor or "")}
+        areas = {area for area, floor in self._floors.items() if estimate.floor in (None, floor)}
         placed = [(anchor.area, anchor.position or anchor.near) for anchor in site.anchors.values()]
         on_floor = [(area, position) for area, position in placed if position and area in areas]
         if not on_floor:

@@ -1,6 +1,7 @@
 """Announces the site to Home Assistant, and gives it states seldom enough for its recorder."""
 
 import math
+from collections import defaultdict, deque
 
 from chirpfix.events import Presence
 from chirpfix.hub.discovery import NO_FIX, NO_ZONE, devices
@@ -12,6 +13,7 @@ from chirpfix.site import Site
 
 SMALLEST_MOVE_M = 0.1  # over the scatter of a still tag's fixes
 HEALTH_EVERY_S = 300.0  # for an anchor's temperature and noise; a change of state goes at once
+MOST_HEALTH_CHANGES, CHANGES_WITHIN_S = 6, 60.0  # an anchor repeats its status, so one that is skipped comes again
 CLEAR_STATE_AFTER_S = 5.0  # Home Assistant logs errors if a state is emptied before it has removed the device
 NEVER = -math.inf
 
@@ -53,6 +55,7 @@ class HomeAssistantBridge(Output):
         self._latest: dict[str, LiveFix] = {}
         self._shown: dict[str, tuple[LiveFix, float]] = {}  # and when
         self._health_shown: dict[str, tuple[object, float]] = {}
+        self._health_sent_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MOST_HEALTH_CHANGES))
         link.subscribe(self._topics.home_assistant("+", "+"), bytes, self._on_own_topic)
 
     def on_site(self, site: Site) -> None:
@@ -73,6 +76,7 @@ class HomeAssistantBridge(Output):
             self._publish(topic, config)
         self._presence = {tag: presence for tag, presence in self._presence.items() if tag in site.tags}
         self._health_shown.clear()
+        self._health_sent_s.clear()
         for tag in self._presence:
             self._show(tag)
 
@@ -102,7 +106,10 @@ class HomeAssistantBridge(Output):
     def on_anchor_status(self, anchor: str, status: AnchorStatus) -> None:
         urgent, now_s = (status.state, status.problem, status.undervoltage), self._link.clock()
         shown, shown_s = self._health_shown.get(anchor, (None, NEVER))
-        if urgent != shown or now_s - shown_s >= HEALTH_EVERY_S:
+        sent_s = self._health_sent_s[anchor]
+        is_flapping = len(sent_s) == MOST_HEALTH_CHANGES and now_s - sent_s[0] < CHANGES_WITHIN_S
+        if not is_flapping and (urgent != shown or now_s - shown_s >= HEALTH_EVERY_S):
+            sent_s.append(now_s)
             self._health_shown[anchor] = urgent, now_s
             health = AnchorHealth(
                 state=status.state,

@@ -1,6 +1,7 @@
 """Keeps the history, on a thread of its own, so that a slow card never delays a fix."""
 
 import logging
+import shutil
 from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -23,12 +24,14 @@ WRITE_EVERY_S = 5.0  # what a power cut can lose
 TRIM_EVERY_S = 600.0  # while there is nothing to write
 MOST_WAITING = 30_000  # about 100 MB, if the card stalls
 CLOCK_JUMP_S = 3600.0
+KEPT_FREE_MB = 32  # SQLite needs room even to delete, and so does saving the site file
 
 
 class Logbook(Output):
     def __init__(self, path: Path, clock: Clock, wall_clock: Clock, dropped: Counter[str]) -> None:
         self._clock, self._wall_clock, self._dropped = clock, wall_clock, dropped
-        self._writer, self._thread = HistoryWriter(path), ThreadPoolExecutor(1, "history")
+        self._path, self._writer = path, HistoryWriter(path)
+        self._thread = ThreadPoolExecutor(1, "history")
         self._limits = History()
         self._run: Run | None = None
         self._waiting: deque[Entry] = deque(maxlen=MOST_WAITING)
@@ -76,7 +79,14 @@ class Logbook(Output):
     def _start_writing(self) -> None:
         entries = list(self._waiting)
         self._waiting.clear()
-        self._writing = self._thread.submit(self._writer.write, entries, self._limits, self._today_s()), len(entries)
+        self._writing = self._thread.submit(self._write, entries, self._limits, self._today_s()), len(entries)
+
+    def _write(self, entries: list[Entry], limits: History, today_s: float) -> None:
+        """On a disk that is nearly full it only lets old entries expire."""
+        has_room = not self._path.parent.is_dir() or shutil.disk_usage(self._path.parent).free > KEPT_FREE_MB * 1e6
+        self._writer.write(entries if has_room else [], limits, today_s)
+        if not has_room:
+            raise ChirpfixError(f"{self._path}: the disk is nearly full. Make room, or lower most_mb under [history].")
 
     def _today_s(self) -> float:
         """The date by which entries expire. A leap forward must not empty the log, so it counts only once they have."""

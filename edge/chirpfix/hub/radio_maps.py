@@ -14,6 +14,7 @@ from chirpfix.ble.radio_map import RadioMap
 from chirpfix.ble.survey import RadioSurvey, Spot
 from chirpfix.ble.teaching import Lesson
 from chirpfix.errors import ChirpfixError
+from chirpfix.hub.floors import floors_by_area
 from chirpfix.messages import Vector
 from chirpfix.running import Every
 from chirpfix.site import Site
@@ -37,20 +38,18 @@ def radio_map_path(site_file: Path) -> Path:
     return site_file.with_name(f"{site_file.stem}.radio.json")
 
 
-def floor_of(site: Site, area: str) -> str:
-    return site.area(area).floor or ""
-
-
 class RadioMaps:
     def __init__(self, path: Path) -> None:
         self.maps: dict[str, RadioMap] = {}  # by floor
         self.stations: dict[str, Vector] = {}  # the anchors that scan, where the site file has them
         self.floors: dict[str, str] = {}  # by station
-        self._path, self._site = path, Site()
+        self.area_floors: dict[str, str] = {}
+        self._path = path
         self._surveys: dict[str, RadioSurvey] = defaultdict(RadioSurvey)
         self._learnt_at: dict[str, Vector] = {}
         self._fitted_sizes: dict[str, int] = {}
         self._unsaved = False
+        self._saving: Future[None] | None = None
         self._thread = ThreadPoolExecutor(1, "radio-map")
         self._fitting: Future[dict[str, RadioMap | None]] | None = None
         self._looking, self._refreshing = Every(LOOK_EVERY_S), Every(REFRESH_EVERY_S)
@@ -60,14 +59,16 @@ class RadioMaps:
     def use(self, site: Site) -> None:
         anchors = {name: anchor for name, anchor in site.anchors.items() if anchor.bluetooth}
         stations = {name: anchor.position for name, anchor in anchors.items() if anchor.position}
-        floors = {name: floor_of(site, anchors[name].area) for name in stations}
+        self.area_floors = floors_by_area(site)
+        floors = {name: self.area_floors[anchors[name].area] for name in stations}
         if (stations, floors) != (self.stations, self.floors):
             self.maps, self._fitted_sizes, self._fitting = {}, {}, None
-        self._site, self.stations, self.floors = site, stations, floors
+        self.stations, self.floors = stations, floors
+        self._follow_renamed_floors()
 
     def learn(self, lesson: Lesson) -> None:
-        station, floor = lesson.station, floor_of(self._site, lesson.area)
-        if self.floors[station] != floor:
+        station, floor = lesson.station, self.floors[lesson.station]
+        if self.area_floors.get(lesson.area) != floor:
             return
         if not self._is_in_place(station):  # forgotten only now, so that a mistyped position loses nothing
             for survey in self._surveys.values():
@@ -97,8 +98,17 @@ class RadioMaps:
             self._take_maps()
 
     def close(self) -> None:
+        if self._saving:
+            self._saving.result()  # it may yet fail
         self._save()
         self._thread.shutdown()
+
+    def _follow_renamed_floors(self) -> None:
+        """Adding a plan on the map gives the floor its first name."""
+        for old in self._surveys.keys() - self.area_floors.values():
+            now_on = {self.floors[spot.station] for spot in self._surveys[old].spots if spot.station in self.floors}
+            if len(now_on) == 1 and not self._surveys.get(new := now_on.pop()):
+                self._surveys[new] = self._surveys.pop(old)
 
     def _is_in_place(self, station: str) -> bool:
         learnt_at = self._learnt_at.get(station)
@@ -134,15 +144,15 @@ class RadioMaps:
     def _save(self) -> None:
         if self._unsaved:
             content = _Stored(dict(self._learnt_at), {floor: survey.spots for floor, survey in self._surveys.items()})
-            self._thread.submit(_write, self._path, content)
             self._unsaved = False
+            self._saving = self._thread.submit(self._write, content)
 
-
-def _write(path: Path, content: _Stored) -> None:
-    try:
-        stored.save(path, KIND, FORMAT_VERSION, content)
-    except ChirpfixError as error:
-        log.warning("the radio map will not outlast a restart: %s", error)
+    def _write(self, content: _Stored) -> None:
+        try:
+            stored.save(self._path, KIND, FORMAT_VERSION, content)
+        except ChirpfixError as error:
+            self._unsaved = True
+            log.warning("the radio map is not saved yet: %s", error)
 
 
 def _fitted(surveys: dict[str, list[Spot]], stations: dict[str, dict[str, Vector]]) -> dict[str, RadioMap | None]:

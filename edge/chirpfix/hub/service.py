@@ -8,6 +8,7 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
+from chirpfix.hub.floors import mistakes_of_floors
 from chirpfix.hub.intake import objection
 from chirpfix.hub.output import Output
 from chirpfix.hub.remote_areas import RemoteAreas
@@ -39,6 +40,7 @@ class Hub:
         self._outputs: list[Output] = []
         self.dropped = Counter[str]()
         self._handover, self._twins = Handover(), Twins()
+        self._areas: list[str] = []
         self._solving = Solving(link, self._on_result)
         self._remote = RemoteAreas(link, self._choose_areas, self._on_result, self.dropped)
         self._housekeeping, self._reporting = Every(HOUSEKEEPING_EVERY_S), Every(STATUS_EVERY_S)
@@ -48,6 +50,7 @@ class Hub:
         link.subscribe(topics.anchor("+", "status"), AnchorStatus, self._on_anchor_status)
         link.subscribe(topics.anchor("+", "online"), Online, self._on_anchor_online)
         link.subscribe(topics.area("+", "status"), AreaStatus, self._on_area_status)
+        link.subscribe(topics.hub("online"), Online, self._on_own_online)
         link.subscribe(topics.set_mute, bytes, self._on_mute_switch, most_per_s=5)
         self._set_silence(self.silence.muted, announce=True)
         self._share_site()
@@ -110,13 +113,18 @@ class Hub:
         for key, problem in mistakes_for_solving(self.site):
             log.warning("no fixes yet: %s: %s: %s", self.site_file.path, key, problem)
             break
+        for key, problem in mistakes_of_floors(self.site):
+            log.warning("%s: %s: %s", self.site_file.path, key, problem)
+        earlier, self._areas = self._areas, self.site.area_names()
+        for area in set(earlier) - set(self._areas):
+            self._clear_status(area)
         self._shared = SharedSite.of(self.site)
         self.link.publish(self.link.topics.layout, self._shared, retain=True)
         self._choose_areas()
         self._tell(lambda output: output.on_site(self.site))
 
     def _choose_areas(self) -> None:
-        self._solving.solve(self._shared.site, [area for area in self.site.area_names() if area not in self._remote])
+        self._solving.solve(self._shared.site, [area for area in self._areas if area not in self._remote])
 
     def _set_silence(self, muted: bool, announce: bool = False) -> None:
         local_time = datetime.fromtimestamp(self.wall_clock()).time()
@@ -170,8 +178,18 @@ class Hub:
             self._tell(lambda output: output.on_anchor_online(anchor, received.message.online))
 
     def _on_area_status(self, received: Received[AreaStatus]) -> None:
-        if received.message.area in self.site.area_names():
+        if (area := name_in(received.topic)) not in self._areas:
+            self._clear_status(area)
+        elif received.message.area == area:
             self._tell(lambda output: output.on_area_status(received.message))
+
+    def _clear_status(self, area: str) -> None:
+        self.link.publish(self.link.topics.area(area, "status"), b"", retain=True)
+
+    def _on_own_online(self, received: Received[Online]) -> None:
+        """The last will of the hub before this one can come after this one has started."""
+        if not received.message.online:
+            self.link.publish(received.topic, Online(online=True), retain=True)
 
     def _tell(self, call: Callable[[Output], None]) -> None:
         for output in self._outputs:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from chirpfix.events import Presence, TagEvent
+from chirpfix.hub.floors import floors_by_area
 from chirpfix.hub.output import Output
 from chirpfix.hub.presence import FIXES_IN_A_ROW, ROUGH_FIXES_IN_A_ROW, Outline, Whereabouts
 from chirpfix.link import Clock, Link, Received
@@ -21,13 +22,14 @@ class Zones(Output):
         self.on_presence: list[Callable[[Presence], None]] = []
         self._link, self._wall_clock = link, wall_clock
         self._site = Site()
+        self._floors: dict[str, str] = {}
         self._outlines: dict[str, Outline] = {}
         self._whereabouts: dict[str, Whereabouts] = {}
         self._last_fix_s: dict[str, float] = {}  # of the tags that are not lost
         link.subscribe(link.topics.tag("+", "presence"), Presence, self._on_retained)
 
     def on_site(self, site: Site) -> None:
-        self._site = site
+        self._site, self._floors = site, floors_by_area(site)
         outlines = {name: Outline(zone) for name, zone in site.zones.items()}
         self._outlines = dict(sorted(outlines.items(), key=lambda item: item[1].area_m2))
         for tag in self._whereabouts.keys() - site.tags.keys():
@@ -41,7 +43,7 @@ class Zones(Output):
 
     def on_fix(self, fix: LiveFix) -> None:
         self._last_fix_s[fix.tag] = self._link.clock()
-        floor = self._site.area(fix.area).floor
+        floor = self._floors.get(fix.area)
         in_a_row = ROUGH_FIXES_IN_A_ROW if fix.source == "bluetooth" else FIXES_IN_A_ROW
         self._whereabouts[fix.tag].move(self._outlines, floor, fix.x, fix.y, fix.r95_m, fix.t, in_a_row, fix.room)
         self._update(fix.tag, False, "moved", fix.unix_time_s)
@@ -74,10 +76,10 @@ class Zones(Output):
 
     def _update(self, tag: str, lost: bool, cause: Literal["moved", "lost", "deleted"], unix_time_s: float) -> None:
         inside, earlier = self._whereabouts[tag].zones, self.presence.get(tag)
-        if earlier and earlier.lost == lost and set(earlier.zones) == inside:
+        zones = [zone for zone in self._outlines if zone in inside]
+        if earlier and (earlier.lost, earlier.zones) == (lost, zones):
             return
         was_lost, was_in = (earlier.lost, earlier.zones) if earlier else (True, [])
-        zones = [zone for zone in self._outlines if zone in inside]
         unix_time_s = round(unix_time_s, 4)
         events = [TagEvent(tag=tag, event="found", unix_time_s=unix_time_s)] if was_lost and not lost else []
         for zone in was_in:
