@@ -54,7 +54,8 @@ def test_the_wheels_own_files_run_the_demo_outside_the_checkout(wheel, tmp_path)
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_a_fresh_install_runs_the_demo(wheel, tmp_path, source):
-    url = wheel.as_uri() if source == "wheel" else f"git+{PROJECT.as_uri()}"
+    clone = PROJECT.as_uri().replace("file://", "git+file://localhost")  # Python 3.11's pip wants a host
+    url = wheel.as_uri() if source == "wheel" else clone
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", "-c", PROJECT / "constraints.txt", f"chirpfix[tools] @ {url}")
     assert_demo_gives_fixes(tmp_path / "venv/bin/chirpfix", folder=tmp_path)
