@@ -34,14 +34,15 @@ def test_the_waveform_that_flashed_tags_hold_stays_the_same():
     assert hashlib.sha256(signs.tobytes()).hexdigest()[:16] == "225788fee315af9c"
 
 
-def test_the_streaming_matched_filter_equals_a_direct_correlation():
+@pytest.mark.parametrize("every", [1, 2])
+def test_the_streaming_matched_filter_equals_a_direct_correlation(every):
     sweep, rng = Sweep.in_band(BANDS[0]), np.random.default_rng(0)
     chirps = baseband_chirps(sweep, 8000)
     sound = rng.standard_normal(2 * 9000).astype(np.float32).view(np.complex64)
-    streaming = MatchedFilter(chirps)
-    pieces = np.hstack([streaming.correlate(piece) for piece in np.split(sound, [1, 320, 5000])])
+    streaming = MatchedFilter(chirps, every)
+    pieces = np.hstack([streaming.correlate(piece) for piece in np.split(sound, [every, 320, 5000])])
     for chirp, correlated in zip(chirps, pieces, strict=True):
-        direct = signal.correlate(sound, chirp, method="direct")[: len(sound)] / np.vdot(chirp, chirp)
+        direct = signal.correlate(sound, chirp, method="direct")[: len(sound) : every] / np.vdot(chirp, chirp)
         np.testing.assert_allclose(correlated, direct, atol=1e-5)
 
 

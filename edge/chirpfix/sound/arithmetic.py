@@ -92,15 +92,10 @@ class Arithmetic(Protocol):
         """(..., n) by (n, m)."""
 
 
-def kaiser(across: np.ndarray, beta: float) -> np.ndarray:
-    """The window, for `across` from -1 to 1."""
-    return np.i0(beta * np.sqrt(np.clip(1 - across**2, 0, 1))) / np.i0(beta)
-
-
 def interpolation_kernels() -> np.ndarray:
     """(fractions, KERNEL_TAPS)."""
     distance = KERNEL_TAPS - (np.arange(1 << KERNEL_BITS)[:, None] + 0.5) / (1 << KERNEL_BITS)
-    return np.sinc(distance) * kaiser(distance / KERNEL_TAPS[-1], KERNEL_TAPER)
+    return np.sinc(distance) * arrays.kaiser(distance / KERNEL_TAPS[-1], KERNEL_TAPER)
 
 
 def neighbours(signal: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

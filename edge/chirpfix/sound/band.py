@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from chirpfix.sound.arrays import peaks_above, power, turn
+from chirpfix.sound.arrays import kaiser, lone_signal, peaks_above, power, turn
 from chirpfix.sound.channel import AFTER_S, BEFORE_S, Channel
 from chirpfix.sound.leading_edge import SAMPLED_CELLS, leading_edge
 from chirpfix.sound.ping import Sweep
@@ -51,7 +51,8 @@ class Band:
         self._cycles = np.fft.fftfreq(size)
         across = 2 * (self._cycles * rate + sweep.centre_hz - sweep.low_hz) / sweep.width_hz - 1
         self.inside = (np.abs(across) <= 1).astype(np.float32)
-        taper = np.i0(TAPER * np.sqrt(np.clip(1 - across**2, 0, 1))) * self.inside
+        self.mean_inside = self.inside / self.inside.sum()  # a spectrum times this gives its mean in the band
+        taper = kaiser(across, TAPER) * self.inside
         self.taper = (taper / taper.mean()).astype(np.float32)  # a path of gain 1 keeps a peak of 1
         self.taper_loss = float(np.mean(self.taper**2) * self.inside.mean())
         self.bins = self.inside.nonzero()[0]
@@ -72,7 +73,7 @@ class Band:
         return cells * self.cell, sigma / self._width_hz
 
     def power_around(self, centred: np.ndarray) -> np.ndarray:
-        return power(np.fft.ifft(centred * self.taper)[self.channel_steps])
+        return power(lone_signal(centred * self.taper)[self.channel_steps])
 
     def channel(self, response: np.ndarray, noise: float) -> Channel:
         """From powers at `channel_steps`."""

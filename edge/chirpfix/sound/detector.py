@@ -14,7 +14,7 @@ from chirpfix.sound.layer import Layer
 from chirpfix.sound.naming import SURE_MATCH, Path, Sighting, raked_sightings, sightings
 from chirpfix.sound.ping import PING_S, SAMPLE_RATE, Sweep, baseband_chirps
 from chirpfix.sound.residual import Residual
-from chirpfix.sound.search import Search
+from chirpfix.sound.search import RAKE_SPAN_S, Search
 from chirpfix.sound.templates import Templates
 from chirpfix.sound.tones import ToneCanceller
 from chirpfix.sound.trigger import Trigger
@@ -37,7 +37,7 @@ class _Ping:
     start: float  # of its earliest known path, as an index of the residual
     layers: list[Layer] = field(default_factory=list)
     tried: list[Path] = field(default_factory=list)
-    disturbed: bool = False  # another ping has been cancelled since it was fitted
+    disturbed: int = 0  # this many of its layers were fitted before an overlapping ping was cancelled
     waiting: bool = False  # for a ping that overlaps it to end
     reported: bool = False
 
@@ -60,7 +60,7 @@ class Detector:
         self._half_hop = HOP_S * self._rate / 2
         self._pings: list[_Ping] = []
         self._expected: list[float] = []  # starts of pings that were still sounding at the last search
-        self._searched_at = -1
+        self._searched_at = -self._search.size
         self._samples_heard = 0
 
     @property
@@ -98,22 +98,26 @@ class Detector:
         return start + self._length + AFTER_S * self._rate <= self._residual.end
 
     def _read_pings(self) -> None:
+        # What the last search heard whole, echoes and all, holds no news until a ping on top of it is cancelled.
+        earliest = self._searched_at - self._length - RAKE_SPAN_S[1] * self._rate
         self._searched_at = self._residual.end
         first, spread = self._searched_at - self._search.size, ECHO_SPREAD_S * self._rate
         sound = self._residual.window(first, self._search.size)
         for _ in range(MOST_SEARCHES):
-            paths, unfinished = self._search.scan(sound)
+            paths, unfinished = self._search.scan(sound, earliest - first)
             self._expected = (first + unfinished).tolist()
             if paths is None:
                 return
             seen = chain(sightings(paths, spread), raked_sightings(self._search, sound, paths, spread))
-            if not any(self._explain(sighting, first) for sighting in seen):
+            explained = next((sighting for sighting in seen if self._explain(sighting, first)), None)
+            if explained is None:
                 return
+            earliest = min(earliest, first + explained.paths[0].start - self._length)
 
     def _explain(self, sighting: Sighting, first: int) -> bool:
         """Fits one layer per Doppler shift among the paths that are news. False if there is none."""
         code = self._codes[sighting.column]
-        paths = [Path(first + path.start, path.stretch, path.match) for path in sighting.paths]
+        paths = [Path(first + path.start, *path[1:]) for path in sighting.paths]
         start = min(path.start for path in paths)
         ping = next(
             (ping for ping in self._pings if ping.code == code and abs(ping.start - start) < self._length), None
@@ -144,9 +148,8 @@ class Detector:
                 ping.start = min(ping.start, path.start)
         ping.layers += made
         if made:
-            ping.disturbed = len(ping.layers) > 1 or not self._is_complete(ping.start - self._half_hop)
             for other in others:
-                other.disturbed = True
+                other.disturbed = len(other.layers)
         return bool(made)
 
     def _report(self) -> list[Detection]:
@@ -155,10 +158,9 @@ class Detector:
             overlapped = bool(self._expected) and self._expected[0] < ping.start + self._length
             if ping.reported or (overlapped and ping.waiting) or not self._is_complete(ping.start - self._half_hop):
                 continue
-            if ping.disturbed:
-                for layer in ping.layers:
-                    layer.fit()
-                ping.disturbed = False
+            for layer in ping.layers[: ping.disturbed]:
+                layer.fit()
+            ping.disturbed = 0
             detection = self._first_path.measure(ping.layers, -MARGIN_S)
             ping.waiting = overlapped and (detection is None or detection.snr_db < CLEAN_SNR_DB)
             ping.reported = not ping.waiting

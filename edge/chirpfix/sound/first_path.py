@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chirpfix.physics import NOMINAL_SOUND_MPS
-from chirpfix.sound.arrays import median, power, refine_peaks, spectrum
+from chirpfix.sound.arrays import lone_signal, lone_spectrum, median, power, refine_peaks
 from chirpfix.sound.band import PATH_OVER_NOISE, first_peak
 from chirpfix.sound.channel import Channel, Detection
 from chirpfix.sound.layer import Layer
@@ -40,7 +40,7 @@ class FirstPath:
     def measure(self, layers: Sequence[Layer], origin_s: float) -> Detection | None:
         """None if no path stands out. `origin_s` is the time of the residual's index 0."""
         templates = self._templates
-        fitted = np.fft.ifft(np.array([layer.response for layer in layers]) * self._band.taper)[:, : templates.taps]
+        fitted = lone_signal(np.array([layer.response for layer in layers]) * self._band.taper)[:, : templates.taps]
         fitted_power = power(fitted)
         strongest = float(fitted_power.max())
         # A layer whose every path is well behind another's is an echo, and cannot hold the first path.
@@ -67,8 +67,8 @@ class FirstPath:
         response *= self._band.advance(tap)
         shift, sigma_s = self._band.leading_edge(response, view.noise)
 
-        path = np.fft.ifft(layer.spectrum * self._band.advance(peak - tap))[: templates.length]
-        gain = response @ self._band.inside / self._band.inside.sum()
+        path = lone_signal(layer.spectrum * self._band.advance(peak - tap))[: templates.length]
+        gain = response @ self._band.mean_inside
         correction = templates.fine_correction(path * gain, view.misfit[peak:][: len(path)])
         stretch = layer.motion.stretch + correction.stretch
         middle_s = origin_s + (layer.start + tap + shift + templates.middle) / templates.rate
@@ -84,7 +84,7 @@ class FirstPath:
 
     def _view(self, layer: Layer, fitted: np.ndarray) -> _View:
         misfit = self._residual.heard(layer.start, self._templates.size)
-        unfitted = spectrum(misfit) * layer.weights(READ_DAMPING)
+        unfitted = lone_spectrum(misfit) * layer.weights(READ_DAMPING)
         change, doubt = layer.correlate(unfitted * self._band.taper)
         noise = float(median(doubt)) / DOUBT_MEDIAN + 1e-24
         return _View(layer, misfit, unfitted, power(fitted + change), noise, doubt)

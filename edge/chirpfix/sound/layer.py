@@ -5,7 +5,7 @@ A ping from a standing source is one layer. From a moving one, each wall's echo 
 
 import numpy as np
 
-from chirpfix.sound.arrays import median, power, spectrum
+from chirpfix.sound.arrays import lone_signal, lone_spectrum, median, power
 from chirpfix.sound.residual import Residual
 from chirpfix.sound.templates import Motion, Templates
 
@@ -17,6 +17,8 @@ WORTH_ANOTHER_ROUND = 0.7  # the share of the residual's power that the last rou
 WORTH_RETUNING = 0.003  # of the residual's power; even a small error in Doppler shifts the timing
 OVERWHELMING = 30  # times the residual's power, as an anchor's own speaker is
 POLISHED_TAPS, POLISH_DAMPING = 16, 1e-4
+OFF_THEIR_SHARE = np.column_stack([np.eye(3), [-1 / 3] * 3]).astype(np.complex64)  # each part, less a third of all
+SPREAD_OF_PARTS = np.full(3, 1.5, np.float32)
 SMOOTHING = np.array([0.25, 0.5, 0.25], np.float32)
 
 
@@ -40,11 +42,11 @@ class Layer:
         misfit = residual.heard(self.start, templates.size)
         left = np.vdot(misfit, misfit).real
         for _ in range(MOST_ROUNDS):
-            change, doubt = self.correlate(spectrum(misfit) * self._inverse)
+            change, doubt = self.correlate(lone_spectrum(misfit) * self._inverse)
             taps = self.taps + change
-            doubt = np.convolve(doubt, SMOOTHING, "same").clip(min=median(doubt))
-            strength = np.convolve(power(taps), SMOOTHING, "same") + np.float32(1e-24)
-            self.taps = taps * (1 - TAP_OVER_DOUBT * doubt / strength).clip(min=0)
+            doubt = np.maximum(np.correlate(doubt, SMOOTHING, "same"), median(doubt))
+            strength = np.correlate(power(taps), SMOOTHING, "same") + np.float32(1e-24)
+            self.taps = taps * np.maximum(1 - TAP_OVER_DOUBT * doubt / strength, 0)
             misfit = self._cancel()
             before, left = left, np.vdot(misfit, misfit).real
             overwhelming = np.vdot(self._model, self._model).real > OVERWHELMING * left
@@ -58,15 +60,16 @@ class Layer:
 
     def correlate(self, weighted_misfit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The taps in a spectrum, and their variance as judged by how far the ping's three parts disagree."""
-        parts = np.fft.ifft(self._matched * weighted_misfit)[:, : self._templates.taps]
-        return parts[3], 1.5 * power(parts[:3] - parts[3] * np.float32(1 / 3)).sum(axis=0)
+        parts = self._matched * weighted_misfit
+        parts = np.fft.ifft(parts, out=parts)[:, : self._templates.taps]
+        return parts[3], SPREAD_OF_PARTS @ power(OFF_THEIR_SHARE @ parts)
 
     def weights(self, damping: float) -> np.ndarray:
         """Per bin: between the matched filter and the exact inverse, with a mean gain of 1 in the band."""
-        in_band = self._templates.band.inside
-        level = self._level
-        weights = 1 / (level + damping * (level @ in_band) / in_band.sum())
-        return weights * (self._templates.size * in_band.sum() / ((weights * level) @ in_band))
+        level, mean_inside = self._level, self._templates.band.mean_inside
+        weights = 1 / (level + damping * float(level @ mean_inside))
+        weights *= len(level) / float((weights * level) @ mean_inside)
+        return weights
 
     def _follow(self, misfit: np.ndarray) -> np.ndarray:
         """Corrects the motion, and returns the misfit that is then left."""
@@ -84,7 +87,7 @@ class Layer:
         """Solves exactly for the taps around the strongest path. The gate leaves too much of it at the band's edges."""
         size, strongest = self._templates.size, int(np.abs(self.taps).argmax())
         near = np.arange(max(strongest - POLISHED_TAPS, 0), min(strongest + POLISHED_TAPS + 1, len(self.taps)))
-        overlap, pull = np.fft.ifft(np.array([self._level, spectrum(misfit) * size * self._matched[3]], complex))
+        overlap, pull = np.fft.ifft(np.array([self._level, lone_spectrum(misfit) * size * self._matched[3]], complex))
         gram = overlap[near[:, None] - near] + np.eye(len(near)) * (POLISH_DAMPING * overlap[0])
         self.taps[near] += np.linalg.solve(gram, pull[near])
         return self._cancel()
@@ -96,8 +99,10 @@ class Layer:
         self._inverse = self.weights(FIT_DAMPING)
 
     def _cancel(self) -> np.ndarray:
-        self.response = spectrum(self.taps, len(self.response)) * np.float32(len(self.response))
-        model = np.fft.ifft(self.spectrum * self.response)
+        padded = np.zeros(len(self.response), np.complex64)
+        np.multiply(self.taps, len(padded), out=padded[: len(self.taps)])
+        self.response = lone_spectrum(padded)
+        model = lone_signal(self.spectrum * self.response)
         self._residual.window(self.start, len(model))[:] += self._model - model
         self._model = model
         return self._residual.heard(self.start, len(model))

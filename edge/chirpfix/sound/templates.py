@@ -53,43 +53,55 @@ class Templates:
         self._grid_phasors = turn(sweep.centre_hz * self._grid @ [chunk_s, chunk_s**2])
         self._chunk_fit = np.linalg.pinv(np.vander(chunk_s, 3, increasing=True))[1:]
         self._powers_of_t = np.vander(self._t_s, 5, increasing=True).astype(np.float32)
+        self._t_and_square = self._powers_of_t.T[1:3].copy()
+        self._sent = ((self._t_s + PING_S / 2) * (rate * OVERSAMPLE)).astype(np.float32)
 
     def ping(self, code: int, motion: Motion) -> np.ndarray:
         """(length,) complex64, with the ping's middle at `middle`."""
-        delay_s = self._t_s * (motion.stretch / (1 + motion.stretch) + motion.bend * self._t_s)
-        sent = (self._t_s - delay_s + PING_S / 2) * (self.rate * OVERSAMPLE)
-        return sample_between(self._fine(code), sent) * turn(-self.sweep.centre_hz * delay_s)
+        sent, phasors = self._warp(motion)
+        return sample_between(self._fine(code), sent) * phasors
 
     def part_spectra(self, ping: np.ndarray) -> np.ndarray:
         """(4, size): the up-chirp, the signature and the down-chirp, each in its place, and then the whole."""
         parts = np.zeros((4, self.size), np.complex64)  # four rows share one SIMD pass, and cost less than three
+        ping = ping * self.size
         for row, span in enumerate(self._parts):
-            parts[row, span] = ping[span] * self.size
+            parts[row, span] = ping[span]
         return spectrum(parts)
 
     def motion_of(self, code: int, heard: np.ndarray, rough: Motion) -> Motion:
         """The motion that best lines the ping up with `heard`: from a grid around `rough`, then refined."""
-        chunks = np.add.reduceat(heard * self.ping(code, rough).conj(), self._chunk_starts)
+        sent, phasors = self._warp(rough)
+        phasors *= self._fine(code).take((sent + 0.5).astype(np.intp), mode="clip")
+        chunks = np.add.reduceat(heard * phasors.conj(), self._chunk_starts)
         best = int(np.abs(self._grid_phasors @ chunks).argmax())
         chunks *= self._grid_phasors[best]
-        mean = complex(chunks.mean())
+        mean = sum(chunks.tolist()) / CHUNKS
         radians = self._chunk_fit @ (chunks * (mean.conjugate() / (abs(mean) ** 2 + 1e-24))).imag
         return rough + Motion(*(self._grid[best] - radians / (2 * np.pi * self.sweep.centre_hz)).tolist())
 
     def fine_correction(self, model: np.ndarray, misfit: np.ndarray) -> Motion:
         """The change of motion that best explains `misfit` as a small turn of `model`'s phase."""
-        moments = (power(model) @ self._powers_of_t).astype(float)
-        if not moments[0] > 0:
+        m0, m1, m2, m3, m4 = (power(model) @ self._powers_of_t).tolist()
+        d0, d1, d2 = ((misfit * model.conj()).imag @ self._powers_of_t).tolist()[:3]
+        # A weighted fit of a parabola to the phase. Written out, it takes a tenth of `np.linalg.solve`'s time.
+        linear, cross, square = m0 * m2 - m1 * m1, m0 * m3 - m1 * m2, m0 * m4 - m2 * m2
+        slope, curve = m0 * d1 - m1 * d0, m0 * d2 - m2 * d0
+        scale = (linear * square - cross * cross) * -2 * np.pi * self.sweep.centre_hz
+        if not scale:
             return Motion(0)
-        drift = (misfit * model.conj()).imag @ self._powers_of_t[:, :3]
-        radians = np.linalg.solve([moments[:3], moments[1:4], moments[2:]], drift)
-        return Motion(*(radians[1:] / (-2 * np.pi * self.sweep.centre_hz)).tolist())
+        return Motion((slope * square - curve * cross) / scale, (curve * linear - slope * cross) / scale)
 
     def mismatch(self, error: Motion) -> float:
         """The share of a ping's energy that a small error in its motion leaves unexplained."""
         return (2 * np.pi * self.sweep.centre_hz * PING_S) ** 2 * (
             error.stretch**2 / 12 + (error.bend * PING_S) ** 2 / 180
         )
+
+    def _warp(self, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
+        """Per sample: where in the oversampled ping it was sent, and the turn of the carrier."""
+        delay_s = np.array([motion.stretch / (1 + motion.stretch), motion.bend], np.float32) @ self._t_and_square
+        return self._sent - delay_s * (self.rate * OVERSAMPLE), turn(delay_s * -self.sweep.centre_hz)
 
     def _make_fine(self, code: int) -> np.ndarray:
         return np.pad(baseband_ping(code, self.sweep, self.rate * OVERSAMPLE), (0, 1)).astype(np.complex64)

@@ -13,6 +13,7 @@ from chirpfix.sound.baseband import Baseband
 from chirpfix.sound.detector import BLOCK_S
 from chirpfix.sound.matched import MatchedFilter
 from chirpfix.sound.ping import SAMPLE_RATE, Sweep, baseband_chirps, ping_waveform
+from chirpfix.sound.trigger import EVERY
 from chirpfix_tools.bench.timing import Figure, best_cpu_s, speed_up
 from chirpfix_tools.simulator import render, scenes
 
@@ -36,7 +37,7 @@ def _matched_filter(sound: np.ndarray, sweep: Sweep) -> Figure:
 
     def ours() -> None:
         baseband = Baseband(sweep, SAMPLE_RATE)
-        matched = MatchedFilter(baseband_chirps(sweep, baseband.rate))
+        matched = MatchedFilter(baseband_chirps(sweep, baseband.rate), EVERY)
         for block in np.array_split(sound, round(SECONDS / BLOCK_S)):
             matched.correlate(baseband.convert(block).ravel())
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from chirpfix.errors import ChirpfixError
-from chirpfix.sound.arithmetic import kaiser
-from chirpfix.sound.baseband import DOPPLER_ROOM_HZ, HOP_S, MARGIN_S, ROLL_OFF_HZ, Baseband
+from chirpfix.sound.baseband import HOP_S, MARGIN_S, Baseband, band_taps
 from chirpfix.sound.integer.words import SAMPLE_BITS, SIGNAL_BITS, SIGNAL_WIDTH, Table, narrow, pair, saturate, times
 from chirpfix.sound.ping import Sweep
 
@@ -27,10 +26,9 @@ class BandFilter:
         at = lead + (np.arange(phases) / slow - MARGIN_S) * rate
         self._starts = np.rint(at).astype(np.int64) - ringing
         age_s = ((at - self._starts)[:, None] - np.arange(2 * ringing + 1)) / rate
-        width_hz = sweep.width_hz + 2 * DOPPLER_ROOM_HZ + ROLL_OFF_HZ
-        low_pass = 2 * width_hz / rate * np.sinc(width_hz * age_s) * kaiser(age_s / RINGING_S, TAPER)
-        self._taps = Table.prepare(low_pass * np.exp(1j * np.pi * (sweep.low_hz + sweep.high_hz) * age_s))
-        self._mixer = Table.prepare(np.exp(-2j * np.pi * sweep.centre_hz * np.arange(self._slow_hop) / slow))
+        self._taps = Table.prepare(band_taps(sweep, rate, age_s, RINGING_S, TAPER))
+        hop_s = np.arange(self._slow_hop) / slow - MARGIN_S
+        self._mixer = Table.prepare(np.exp(-2j * np.pi * sweep.centre_hz * hop_s))
         self._lead, self._waiting = lead, np.zeros(lead, np.int64)
 
     def convert(self, samples: np.ndarray) -> np.ndarray:
