@@ -1,6 +1,5 @@
 """What only the running services say: health, commands and the shared site. messages.py has arrivals and fixes."""
 
-from importlib.metadata import version
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -10,7 +9,6 @@ from chirpfix.messages import Fix, Message, Name, NoFix
 from chirpfix.site import Site
 from chirpfix.site.checks import mistakes
 
-SOFTWARE = version("chirpfix")
 LONGEST_RECORDING_S = 600
 # A table that is added to the site file stays on the hub unless it is named here.
 SHARED_KEYS = ("name", "temperature_c", "bounds", "signal", "areas", "anchors", "speakers", "tags", "origin")

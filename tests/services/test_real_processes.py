@@ -51,7 +51,10 @@ def test_anchors_on_alsa_give_right_fixes_over_tls_and_an_overrun_costs_no_wrong
         client = stack.enter_context(Link(load_connection(secrets / "subscribers/robot.toml")))
         client.require_connection()
         fixes = collect(client, client.topics.tag("tag-1", "fix"), LiveFix)
-        online = collect(client, client.topics.anchor("+", "online"), Online)
+        online = {}
+        client.subscribe(
+            client.topics.anchor("+", "online"), Online, lambda got: online.update({got.topic: got.message})
+        )
         statuses = collect(client, client.topics.anchor("a2", "status"), AnchorStatus)
         heard = collect(client, client.topics.anchor("a2", "arrival"), Arrival)
         hub = stack.enter_context(process(sys.executable, "-m", "chirpfix.hub", secrets / "hub.toml", site_file))
@@ -78,8 +81,14 @@ def test_anchors_on_alsa_give_right_fixes_over_tls_and_an_overrun_costs_no_wrong
         before = len(fixes) + 1
         eventually(lambda: sum("a2" in fix.los for fix in fixes[before:]) >= 2, feed)
 
+        a1 = client.topics.anchor("a1", "online")
+        with Link(load_connection(secrets / "anchors/a1.toml"), a1) as namesake:
+            namesake.require_connection()
+        eventually(lambda: not online[a1].online, feed)
+        eventually(lambda: online[a1].online, feed)
+
         anchors["a1"].kill()
-        eventually(lambda: not online[-1].online, lambda: client.deliver(0.1))  # its last will
+        eventually(lambda: not online[a1].online, lambda: client.deliver(0.1))  # its last will
         assert [row["online"] for row in chirpfix("status", site_file)] == [False, True, True, True]
         hub.terminate()
         assert hub.wait(PATIENCE_S) == 0

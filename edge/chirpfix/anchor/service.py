@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from copy import copy
 
+from chirpfix import __version__
 from chirpfix.anchor.audio import AudioSource, Block, Player
 from chirpfix.anchor.epoch import Epoch
 from chirpfix.anchor.health import Meter, cpu_temperature_c, undervoltage
@@ -14,10 +15,10 @@ from chirpfix.anchor.recorder import Recorder
 from chirpfix.errors import ChirpfixError
 from chirpfix.link import LARGEST_SITE_BYTES, Link, Received
 from chirpfix.live_messages import (
-    SOFTWARE,
     AnchorState,
     AnchorStatus,
     ChannelResponse,
+    Online,
     RecordRequest,
     SharedSite,
     Silence,
@@ -213,7 +214,7 @@ class AnchorService:
     def _report(self, state: AnchorState, now_s: float) -> None:
         level_dbfs, noise_dbfs = self._meter.take_levels_dbfs()
         status = AnchorStatus(
-            software=SOFTWARE,
+            software=__version__,
             state=state,
             problem=self.problem or self._radio_problem(),
             level_dbfs=level_dbfs,
@@ -227,6 +228,8 @@ class AnchorService:
             dropped=dict(self._dropped + Counter(self.link.drops())),
         )
         self.link.publish(self.link.topics.anchor(self.name, "status"), status, retain=True)
+        # The last will of an earlier run, or of a namesake, can come after this one has started.
+        self.link.publish(self.link.topics.anchor(self.name, "online"), Online(online=True), retain=True)
         self._reported, self._busy_s, self._heard_s = state, 0.0, 0.0
 
     def _publish(self, report: AnchorReport, message: Message) -> None:

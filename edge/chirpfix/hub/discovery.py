@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chirpfix.live_messages import SOFTWARE
+from chirpfix import __version__
 from chirpfix.site import Site
 from chirpfix.topics import Topics
 
@@ -22,10 +22,10 @@ def devices(site: Site) -> dict[str, Config]:
     for (kind, name), config in described.items():
         identifier = f"{topics.root}/{kind}/{name}"
         device = {"identifiers": [identifier], "name": name, "manufacturer": "chirpfix", "model": kind.title()}
-        device |= {"sw_version": SOFTWARE} if kind == "hub" else {"via_device": f"{topics.root}/hub/{site.name}"}
+        device |= {"sw_version": __version__} if kind == "hub" else {"via_device": f"{topics.root}/hub/{site.name}"}
         for key, entity in config["components"].items():
             entity["unique_id"] = f"{identifier}/{key}"
-        origin = {"name": "chirpfix", "sw_version": SOFTWARE}
+        origin = {"name": "chirpfix", "sw_version": __version__}
         configs[topics.discovery(prefix, f"{kind}-{name}")] = {"device": device, "origin": origin, **config}
     return configs
 

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
+from chirpfix import __version__
 from chirpfix.hub.floors import mistakes_of_floors
 from chirpfix.hub.intake import objection
 from chirpfix.hub.output import Output
@@ -15,7 +16,7 @@ from chirpfix.hub.remote_areas import RemoteAreas
 from chirpfix.hub.site_file import SiteFile
 from chirpfix.hub.solving import STATUS_EVERY_S, TICK_S, Solving
 from chirpfix.link import Clock, Link, Received
-from chirpfix.live_messages import SOFTWARE, AnchorStatus, HubStatus, LiveFix, LiveNoFix, Online, SharedSite, Silence
+from chirpfix.live_messages import AnchorStatus, HubStatus, LiveFix, LiveNoFix, Online, SharedSite, Silence
 from chirpfix.messages import AreaStatus, Arrival, Fix, NoFix
 from chirpfix.running import Every
 from chirpfix.site import Site
@@ -102,7 +103,7 @@ class Hub:
                 self._share_site()
             self._set_silence(self.silence.muted)
         if self._reporting.due(now_s) or edited:
-            status = HubStatus(software=SOFTWARE, problem=self.site_file.problem, dropped=self.drops())
+            status = HubStatus(software=__version__, problem=self.site_file.problem, dropped=self.drops())
             self.link.publish(self.link.topics.hub("status"), status, retain=True)
         return True
 

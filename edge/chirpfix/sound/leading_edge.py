@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 SAMPLED_CELLS = np.arange(-4, 5)
+PAIRS = np.triu_indices(2 * len(SAMPLED_CELLS))  # of the samples' real and imaginary parts
 TIMES = np.linspace(-0.72, 0.4, 29)
 GAP_ODDS = {0.4: 0.04, 0.65: 0.05, 0.95: 0.06, 1.3: 0.08, 1.8: 0.1, 2.5: 0.15, 3.5: 0.15, 6.0: 0.37}
 ECHO_POWER = 0.5  # over the first path's
@@ -31,10 +32,9 @@ def nearest_snr_db(snr: float) -> int:
 def leading_edge(samples: np.ndarray, noise_power: float) -> tuple[float, float]:
     """The first path's time from the middle of `samples`, and its standard deviation, in cells."""
     peak = complex(samples[len(samples) // 2])
-    whiteners, log_odds = hypotheses(nearest_snr_db(abs(peak) ** 2 / noise_power * 2**SNR_BITS))
+    forms, log_odds = _quadratic_forms(nearest_snr_db(abs(peak) ** 2 / noise_power * 2**SNR_BITS))
     scaled = (samples / (peak or 1)).astype(np.complex64).view(np.float32)
-    white = (whiteners @ scaled).reshape(len(log_odds), -1)
-    log_odds = log_odds - np.einsum("ij,ij->i", white, white) / 2
+    log_odds = log_odds - forms @ (scaled[PAIRS[0]] * scaled[PAIRS[1]])
     weights = np.exp(log_odds - log_odds.max()).reshape(len(TIMES), -1).sum(axis=1)
     weights /= weights.sum()
     mean = float(weights @ TIMES)
@@ -42,6 +42,13 @@ def leading_edge(samples: np.ndarray, noise_power: float) -> tuple[float, float]
 
 
 @cache
+def _quadratic_forms(snr_db: int) -> tuple[np.ndarray, np.ndarray]:
+    """`hypotheses` in half the memory: the weight of each of PAIRS in half the whitened samples' energy."""
+    whiteners, log_odds = hypotheses(snr_db)
+    squares = whiteners.reshape(len(log_odds), whiteners.shape[1], -1)
+    return (squares.mT @ squares)[:, *PAIRS] / np.float32(1 + (PAIRS[0] == PAIRS[1])), log_odds
+
+
 def hypotheses(snr_db: int) -> tuple[np.ndarray, np.ndarray]:
     """Whitening matrices, stacked, for samples scaled to a real peak of 1; and each one's log prior and volume."""
     size = 2 * len(SAMPLED_CELLS)

@@ -51,7 +51,8 @@ class Templates:
         )
         self._grid = np.column_stack([stretch.ravel(), bend.ravel()])
         self._grid_phasors = turn(sweep.centre_hz * self._grid @ [chunk_s, chunk_s**2])
-        self._chunk_fit = np.linalg.pinv(np.vander(chunk_s, 3, increasing=True))[1:]
+        parabola = np.vander(chunk_s, 3, increasing=True)
+        self._chunk_fit = np.linalg.solve(parabola.T @ parabola, parabola.T)[1:]  # `pinv` would page in more of LAPACK
         self._powers_of_t = np.vander(self._t_s, 5, increasing=True).astype(np.float32)
         self._t_and_square = self._powers_of_t.T[1:3].copy()
         self._sent = ((self._t_s + PING_S / 2) * (rate * OVERSAMPLE)).astype(np.float32)

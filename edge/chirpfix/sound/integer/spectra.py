@@ -1,6 +1,7 @@
 """`Band` and `leading_edge` in whole numbers, on tables that are rounded from theirs."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,15 @@ ODDS_BITS = 8  # of a natural logarithm
 WEIGHTS = Table.prepare(np.exp(-np.arange(12 << ODDS_BITS) / (1 << ODDS_BITS)))  # the last is 0
 
 
+@cache
+def _whole_hypotheses() -> tuple[dict[int, Table], dict[int, np.ndarray]]:
+    by_snr = {snr_db: hypotheses(snr_db) for snr_db in SNRS_DB}
+    return (
+        {snr_db: Table.prepare(whiteners) for snr_db, (whiteners, _) in by_snr.items()},
+        {snr_db: np.rint(odds * (1 << ODDS_BITS)).astype(np.int64) for snr_db, (_, odds) in by_snr.items()},
+    )
+
+
 class Spectra:
     def __init__(self, sweep: Sweep, rate: int, size: int):
         band = Band(sweep, rate, size)
@@ -28,8 +38,7 @@ class Spectra:
         self._taper_loss = round(band.taper_loss * (1 << SNR_BITS))
         self._times = np.rint(TIMES * band.cell * (1 << POSITION_BITS)).astype(np.int64)
         self._grid_variance = round(GRID_VARIANCE * (band.cell * (1 << POSITION_BITS)) ** 2)
-        self._whiteners = {snr_db: Table.prepare(hypotheses(snr_db)[0]) for snr_db in SNRS_DB}
-        self._log_odds = {db: np.rint(hypotheses(db)[1] * (1 << ODDS_BITS)).astype(np.int64) for db in SNRS_DB}
+        self._whiteners, self._log_odds = _whole_hypotheses()
         self._features = NineFeatures(rate, sweep.width_hz)
 
     def spectrum(self, response: np.ndarray) -> np.ndarray:
