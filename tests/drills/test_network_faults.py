@@ -32,8 +32,6 @@ def test_the_hub_restarts(drill):
     drill.assert_unharmed(back_from_s=8)
 
 
-# Seed 4 is a known miss of the locator's, listed in docs/reliability.md.
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3, 5, 6))])
 def test_the_hub_starts_while_old_arrivals_are_still_on_their_way(drill):
     drill.network.tamper = lambda arrival, at_s: [(arrival, max(at_s, 14 + (at_s - 8) / 4))]
     drill.run_until(13)

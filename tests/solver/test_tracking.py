@@ -90,6 +90,7 @@ def test_one_ping_heard_in_two_areas_gives_one_answer():
         (answer(Fix, "east", 1.02), False),
         (answer(NoFix, "east", 1.5), False),
         (answer(Fix, "east", 2.0), True),
+        (answer(Fix, "east", 2.001), False),
         (answer(NoFix, "east", 2.5, p_los=0.1), True),
         (answer(NoFix, "store", 3.0), True),
         (answer(NoFix, "east", 3.01, p_los=0.1), False),
