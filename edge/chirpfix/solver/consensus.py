@@ -17,6 +17,7 @@ MOST_SUBSETS = 15
 MOST_CLIMBS = 6
 SAME_PLACE_M = 0.25
 NEGLIGIBLE = 1e-4
+WRONG_M = 0.5  # a fix this far off does more harm than none
 RADII_M = np.geomspace(0.002, 50, 96)
 
 
@@ -105,12 +106,12 @@ class Consensus:
             np.einsum("h,hij->ij", self.weights, self.hypotheses.covariance[self.likely]) + away.T * self.weights @ away
         )
 
-    def r95_m(self, shared_covariance: np.ndarray | float = 0.0) -> float:
-        """The radius around `state` that holds 95 % of all the hypotheses' probability."""
+    def r95_m_and_p_wrong(self, shared_covariance: np.ndarray | float = 0.0) -> tuple[float, float]:
+        """The radius around `state` that holds 95 % of the hypotheses' probability, and the share beyond WRONG_M."""
         covariance = self.hypotheses.covariance[self.likely][:, POSITION, POSITION] + shared_covariance
         away = (self.hypotheses.state[self.likely] - self.state)[:, POSITION]
         inside = share_within(covariance, away) @ self.weights
-        return float(np.interp(0.95, inside, RADII_M))
+        return float(np.interp(0.95, inside, RADII_M)), 1 - float(np.interp(WRONG_M, RADII_M, inside))
 
 
 def share_within(covariance: np.ndarray, away: np.ndarray) -> np.ndarray:

@@ -13,8 +13,9 @@ from chirpfix.solver.clocks import Clocks, middle_s
 from chirpfix.solver.mirrors import Echoes, Mirrors
 from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
 from chirpfix.solver.paths import with_odds
-from chirpfix.solver.tracking import TRACK_LASTS_S, Track, paths_needed
+from chirpfix.solver.tracking import Track, paths_needed
 from chirpfix.solver.volume import Volume
+from chirpfix.solver.withholding import FEWEST_CLEAR_PATHS, needs_a_second, reason_to_withhold
 
 CLEAR_PATH_ODDS = 6.0  # anchors are put where they see the tags, while a model is trained on even numbers
 # What an anchor cannot see in its own timing: uneven air at each ping, and the devices' responses at every ping.
@@ -23,10 +24,6 @@ RADIAL_SIGMA_MPS = 0.03  # mostly from merged echoes and a tag that sways, not f
 BLUR_S = 0.004  # times the speed: a fast tag's echoes smear into its first path
 WILD_PER_M = 0.02  # lost samples that no speaker ping has shown yet, or noise taken for a first path
 WRONG_CLOCK_PER_M = 0.4  # a clock that was set by an echo is off by up to a few metres
-WIDEST_R95_M = 0.45  # no fix is better than one that may be half a metre off
-WIDEST_UNCHECKED_R95_M = 0.25  # with no path to spare, the rare large errors are twice the radius
-FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
-COASTING_S = 2.5  # per path beyond the first: how long a track may lean on fewer paths than a position needs
 LEARN_EVERY_S = 0.5
 MERGED_ECHO_M = 0.035  # a path that sounds clear and is only this late was not blocked
 
@@ -94,19 +91,13 @@ class Locator:
         )
         clear = (estimate.p_clear > 0.5) | ((p_los > 0.5) & (np.abs(estimate.late_m) < MERGED_ECHO_M))
         los = {arrival.anchor for arrival, is_clear in zip(heard, clear, strict=True) if is_clear}
-        if estimate.out_of_bounds:
-            return "out_of_bounds"
-        coasted_too_long = len(los) < alone and time_s - self._settled_s[tag] > COASTING_S * (len(los) - 1)
-        widest_m = WIDEST_R95_M if len(los) > alone else WIDEST_UNCHECKED_R95_M
-        if estimate.r95_m > widest_m or len(los) < FEWEST_CLEAR_PATHS or coasted_too_long:
-            return "too_few_clear_paths" if len(los) < alone else "ambiguous"
-        first = time_s - self._settled_s[tag] > TRACK_LASTS_S
+        since_s = time_s - self._settled_s[tag]
+        if reason := reason_to_withhold(estimate, len(los), alone, since_s):
+            return reason
         if len(los) >= alone:
             self._settled_s[tag] = time_s
-        if first and len(los) == alone and not clear.all() and estimate.r95_m > widest_m / 2:
-            return (
-                "ambiguous"  # any few paths fit some place, so a loose first fix among blocked ones waits for a second
-            )
+        if needs_a_second(estimate, len(los), alone, since_s):
+            return "ambiguous"
         if len(los) > alone:
             clocks.confirm([layout.anchors[name] for name in los])
             if time_s > self._learnt_s + LEARN_EVERY_S:

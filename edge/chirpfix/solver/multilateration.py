@@ -55,6 +55,9 @@ class Hypotheses:
     late_m: np.ndarray  # (h, n): each range's residual
     log_odds: np.ndarray
 
+    def rows(self, rows: np.ndarray) -> "Hypotheses":
+        return Hypotheses(*(getattr(self, f.name)[rows] for f in fields(self)))
+
     def __add__(self, other: "Hypotheses") -> "Hypotheses":
         return Hypotheses(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from chirpfix.site.layout import Bounds
 from chirpfix.solver.consensus import RADII_M, Consensus, explore, share_within
-from chirpfix.solver.locator import WIDEST_R95_M
 from chirpfix.solver.multilateration import POSITION, Ranges
 from chirpfix.solver.paths import LEAST_P_LOS, MOST_P_LOS
 from chirpfix.solver.robust_rows import SPARE_RANGES, fit_rows
 from chirpfix.solver.tracking import fresh_priors, paths_needed
 from chirpfix.solver.volume import Volume
+from chirpfix.solver.withholding import WIDEST_R95_M
 
 UNLABELLED_P_LOS = 0.9
 WILD_PER_M = 0.15  # other people's detectors are also wrong by being early
@@ -124,4 +124,4 @@ class _Table:
             heard.copy(),
         )
         clear[heard] = found.p_clear > 0.5
-        return RowFix(row, found.state[POSITION], found.r95_m(), clear)
+        return RowFix(row, found.state[POSITION], found.r95_m_and_p_wrong()[0], clear)

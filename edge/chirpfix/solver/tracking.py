@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chirpfix.solver.confining import confined
 from chirpfix.solver.consensus import Consensus, explore
 from chirpfix.solver.multilateration import EMISSION, POSITION, STATE, TAG_CLOCK, VELOCITY, Hypotheses, Priors, Ranges
 from chirpfix.solver.volume import TYPED_PENALTY, Volume
@@ -31,6 +32,7 @@ class Estimate:
     state: np.ndarray
     covariance: np.ndarray  # (3, 3), of the position
     r95_m: float
+    p_wrong: float
     p_clear: np.ndarray
     late_m: np.ndarray
     out_of_bounds: bool
@@ -102,7 +104,7 @@ class Track:
         priors = self._predict(motion[TRACKED, TRACKED], elapsed_s) if gaits else self._fresh
         found = self._explore(ranges, priors, gaits)
         consensus = Consensus.of(found)
-        if consensus.covariance[POSITION, POSITION].trace() > IN_DOUBT_M**2:
+        if in_doubt := consensus.covariance[POSITION, POSITION].trace() > IN_DOUBT_M**2:
             consensus = Consensus.of(second_opinion(found))
         state, covariance, best = consensus.state, consensus.covariance, consensus.likely[0]
 
@@ -116,7 +118,7 @@ class Track:
         # The ranges' deviations hold the lasting errors too, so the fit has counted some of them already.
         counted = gain[POSITION] * lasting.diagonal()[heard] @ gain[POSITION].T
         shared *= max(0.0, 1 - counted.trace() / (shared.trace() + 1e-12))
-        r95_m = consensus.r95_m(shared)
+        r95_m, p_wrong = consensus.r95_m_and_p_wrong(shared)
 
         outside = float(self._volume.penalty(state[POSITION], covariance.diagonal()[POSITION]))
         if outside > LOST_OUTSIDE:
@@ -129,8 +131,18 @@ class Track:
             by_gait = np.bincount(found.prior[consensus.likely], consensus.weights, len(GAITS))[: len(GAITS)]
             kept = GAIT_MEMORY * by_gait * bool(gaits)
             self._gait_odds = kept + (1 - kept.sum()) * GAIT_ODDS
-        covariance = covariance[POSITION, POSITION] + shared
-        return Estimate(state, covariance, r95_m, consensus.p_clear, found.late_m[best], outside >= TYPED_PENALTY)
+        if in_doubt:  # the track is left unconfined, since the next ping will bring the same blocked paths again
+            consensus = Consensus.of(confined(consensus.hypotheses.rows(consensus.likely), ranges, self._volume))
+            r95_m, p_wrong = consensus.r95_m_and_p_wrong(shared)
+        return Estimate(
+            state=consensus.state,
+            covariance=consensus.covariance[POSITION, POSITION] + shared,
+            r95_m=r95_m,
+            p_wrong=p_wrong,
+            p_clear=consensus.p_clear,
+            late_m=consensus.hypotheses.late_m[consensus.likely[0]],
+            out_of_bounds=outside >= TYPED_PENALTY,
+        )
 
     def _explore(self, ranges: Ranges, priors: Priors, gaits: int) -> Hypotheses:
         """Near the track first, and everywhere if that leaves too few clear paths."""

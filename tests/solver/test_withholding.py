@@ -1,0 +1,51 @@
+"""A tag on the axis of a level rectangle of anchors, whose paths say nothing of its height."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from chirpfix.solver.multilateration import POSITION, Ranges
+from chirpfix.solver.tracking import Track
+from chirpfix.solver.volume import Volume
+from chirpfix.solver.withholding import reason_to_withhold
+
+CORNERS = [(0, 0, 2.6), (6, 0, 2.6), (6, 4, 2.6), (0, 4, 2.6)]
+LOW_AND_HIGH = [(3, 1, 0.1), (3, 3, 2.9)]
+TAG = np.array([3, 2, 1.3])
+
+
+def estimate_among(blocked, late_m):
+    anchors = np.array(CORNERS + blocked, float)
+    is_blocked, each = np.arange(len(anchors)) >= len(CORNERS), np.ones(len(anchors))
+    ranges = Ranges(
+        microphones=anchors,
+        range_m=np.linalg.norm(anchors - TAG, axis=1) + late_m * is_blocked,
+        sigma_m=0.008 * each,
+        p_los=np.where(is_blocked, 0.01, 0.99),
+        radial_mps=0 * each,
+        sigma_mps=0.03 * each,
+        wild_per_m=0.02,
+    )
+    track = Track(Volume.around(anchors, ((0, 0, 0), (6, 4, 3))), None, len(anchors))
+    return track.update(0.0, ranges, np.arange(len(anchors)), np.zeros((len(anchors),) * 2), lambda found: found)
+
+
+def test_four_paths_that_leave_the_height_free_give_no_fix():
+    assert reason_to_withhold(estimate_among([], 0), clear=4, needed=4, since_s=1) == "ambiguous"
+
+
+def test_blocked_paths_from_above_and_below_confine_it():
+    """Each would come early if the tag were 10 cm farther from its anchor."""
+    estimate = estimate_among(LOW_AND_HIGH, 0.1)
+    assert estimate.p_clear.round().tolist() == [1, 1, 1, 1, 0, 0]
+    assert estimate.state[POSITION] == pytest.approx(TAG, abs=0.1)
+    assert 0.08 < estimate.r95_m < 0.4 < estimate_among([], 0).r95_m
+
+
+@pytest.mark.parametrize(("clear", "reason"), [(3, "too_few_clear_paths"), (4, "ambiguous"), (5, None)])
+def test_a_path_that_came_early_stops_a_fix_unless_there_is_one_to_spare(clear, reason):
+    sound = replace(estimate_among(LOW_AND_HIGH, 0.1), r95_m=0.1)
+    assert reason_to_withhold(sound, clear, needed=4, since_s=1) is None
+    early = replace(sound, late_m=np.array([0, 0, 0, 0, 0.1, -0.4]))
+    assert reason_to_withhold(early, clear, needed=4, since_s=1) == reason
