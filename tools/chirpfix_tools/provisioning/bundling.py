@@ -40,8 +40,9 @@ def build_bundle(project: Path, release: str, folder: Path, cache: Path) -> Path
         _cross_build_alsa(alsa, python, _sysroot(release, cache), work, wheels)
         say(f"{release}: Mosquitto's packages")
         _download_broker(release, work, work / "bundle/debs")
-        path = folder / file_name(metadata["version"], release)
-        pack(work / "bundle", path, metadata["version"], release)
+        version = next(wheels.glob("chirpfix-*.whl")).name.split("-")[1]
+        path = folder / file_name(version, release)
+        pack(work / "bundle", path, version, release)
     return path
 
 
