@@ -9,6 +9,7 @@ from chirpfix.messages import Arrival
 PRECISE_WINDOW_S = 0.095  # under half the shortest interval between pings, and over 30 m of path
 ROUGH_WINDOW_S = 0.36  # recordings may start 0.25 s apart
 WAIT_S = 0.55  # for a recording that started earlier, and a ping that was hidden under another
+HIDDEN_S = 0.22  # on locked clocks only the hidden ping is waited for: 0.11 s, and as long again for a slow anchor
 # With so many clear paths a fix does not wait for more. In quiet air a missing path is blocked, and will never come.
 QUIET_QUORUM, CROWDED_QUORUM = 2, 5
 SPREAD_S = 0.08  # from the first anchor's message to the last's, even if all are slow to decide
@@ -74,6 +75,7 @@ class Grouper:
         group.arrivals[microphone] = arrival
         if prompt_by_s < math.inf and (group.prompt_s == math.inf or prompt_by_s > group.prompt_s):
             group.prompt_s = max(prompt_by_s, group.opened_s + SPREAD_S)
+            group.due_s = min(group.opened_s + WAIT_S, group.prompt_s + HIDDEN_S)
         self._next_due_s = min(self._next_due_s, group.due_s, group.prompt_s)
         return self._close([group]) if group.expected <= group.arrivals.keys() else []
 
