@@ -1,7 +1,7 @@
 """Decides which paths were clear, and turns the hypotheses into one position with an honest radius."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
@@ -99,7 +99,7 @@ class Consensus:
     def p_clear(self) -> np.ndarray:
         return self.weights @ self.hypotheses.clear[self.likely]
 
-    @property
+    @cached_property
     def covariance(self) -> np.ndarray:
         away = self.hypotheses.state[self.likely] - self.state
         return (

@@ -27,6 +27,20 @@ UNSETTLED_R95_M, STANDING_MPS = 0.3, 0.08
 TRACKED, UPWARD = slice(0, EMISSION), [2, 5]
 
 
+def _gait_tables() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per gait: the covariance gained, by power of the time; which of the state is kept; and what replaces the rest."""
+    density, axes = GAITS[:, [0, 0, 1]], np.arange(3)
+    gained, keeps = np.zeros((len(GAITS), EMISSION, EMISSION, 3)), np.ones((len(GAITS), EMISSION))
+    gained[:, axes + 3, axes + 3, 0], gained[:, TAG_CLOCK, TAG_CLOCK, 0] = density, TAG_CLOCK_WANDER
+    gained[:, axes, axes + 3, 1] = gained[:, axes + 3, axes, 1] = density / 2
+    gained[:, axes, axes, 2] = density / 3
+    keeps[COMES_TO_REST, VELOCITY] = 0
+    return gained, keeps, (1 - keeps[:, None]) * np.eye(EMISSION) * AT_REST_MPS**2
+
+
+RANDOM_MOTION, KEEPS, AT_REST = _gait_tables()
+
+
 @dataclass(frozen=True)
 class Estimate:
     state: np.ndarray
@@ -154,17 +168,10 @@ class Track:
 
     def _predict(self, motion: np.ndarray, elapsed_s: float) -> Priors:
         """One row per gait, then the rows of a tag that was carried off."""
-        covariance = np.tile(motion @ self._covariance @ motion.T, (len(GAITS), 1, 1))
-        density, axes = GAITS[:, [0, 0, 1]], np.arange(3)
-        covariance[:, axes, axes] += density * elapsed_s**3 / 3
-        covariance[:, axes, axes + 3] += density * elapsed_s**2 / 2
-        covariance[:, axes + 3, axes] += density * elapsed_s**2 / 2
-        covariance[:, axes + 3, axes + 3] += density * elapsed_s
-        covariance[:, TAG_CLOCK, TAG_CLOCK] += TAG_CLOCK_WANDER * elapsed_s
-        mean = np.tile(motion @ self._state, (len(GAITS), 1))
-        mean[COMES_TO_REST, POSITION] -= mean[COMES_TO_REST, VELOCITY] * elapsed_s / 2
-        mean[COMES_TO_REST, VELOCITY] = covariance[COMES_TO_REST, VELOCITY] = covariance[COMES_TO_REST, :, VELOCITY] = 0
-        covariance[COMES_TO_REST, VELOCITY, VELOCITY] = np.eye(3) * AT_REST_MPS**2
+        noise = RANDOM_MOTION @ (elapsed_s, elapsed_s**2, elapsed_s**3)
+        covariance = (motion @ self._covariance @ motion.T + noise) * KEEPS[:, None] * KEEPS[..., None] + AT_REST
+        mean = motion @ self._state * KEEPS
+        mean[COMES_TO_REST, POSITION] -= self._state[VELOCITY] * (elapsed_s / 2)
         tracked = _priors(mean, covariance, self._gait_odds, self._height_m)
         fresh = self._fresh
         return Priors(

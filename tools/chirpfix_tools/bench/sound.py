@@ -58,6 +58,7 @@ def _detect(sound: np.ndarray, site: Site) -> Iterator[Figure]:
         lambda: [np.abs(signal.hilbert(signal.correlate(double, ping, "same"))).max() for ping in pings],
         lambda: list(listen(crowded, ANCHOR, [sound], SAMPLE_RATE, classifier)),
         lambda: list(listen(site, ANCHOR, live_blocks, SAMPLE_RATE, classifier)),
+        rounds=9,
     )
     ours_ms, scipy_ms, crowded_ms, live_ms = (1000 * spent_s / SECONDS for spent_s in times_s)
     yield speed_up("All of detect, seven sources; beside correlate and hilbert", ours_ms, scipy_ms, PER_SECOND, 4)
