@@ -87,8 +87,8 @@ def test_later_sound_revises_no_fix():
     assert cut[: len(whole)] == whole
 
 
-def test_a_second_microphone_on_each_anchor_answers_more_pings():
-    scene = scenes.walk(seed=13, seconds=12, second_microphone=(0.12, 0, 0))
+def test_a_second_microphone_on_each_anchor_answers_more_of_a_crowds_pings():
+    scene = scenes.crowd(seed=14, seconds=12, tags=4, second_microphone=(0.12, 0, 0))
     sound = render(scene)
     both = scored(scene, locate(scene.site, sound))
     one = scored(scene, locate(scene.site, {name: samples[:, 0] for name, samples in sound.items()}))

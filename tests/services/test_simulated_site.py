@@ -70,10 +70,11 @@ def test_the_live_services_and_locate_give_the_same_fixes(start):
     same_sound = replace(scene, emissions=(*scene.emissions, *site.played), seconds=site.now_s)
     offline = locate(scene.site, render(same_sound))
     assert len(live) == len(offline) >= 5
-    # A speaker ping that ends beside a tag's may reach the clocks just before that fix or just after it.
-    for ours, theirs in zip(live, offline, strict=True):
-        assert math.dist((ours.x, ours.y, ours.z), (theirs.x, theirs.y, theirs.z)) < 0.005
-        assert (ours.los, ours.nlos) == (theirs.los, theirs.nlos)
+    apart_m = [math.dist((a.x, a.y, a.z), (b.x, b.y, b.z)) for a, b in zip(live, offline, strict=True)]
+    assert np.median(apart_m) < 0.0002
+    # A speaker ping that overlaps a tag's may reach the clocks just before that fix or just after it.
+    assert all(distance_m < fix.r95_m / 10 for distance_m, fix in zip(apart_m, offline, strict=True))
+    assert [(fix.los, fix.nlos) for fix in live] == [(fix.los, fix.nlos) for fix in offline]
 
 
 def test_a_position_follows_from_the_published_tdoa_values_alone(start):

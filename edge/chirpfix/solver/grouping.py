@@ -86,12 +86,13 @@ class Grouper:
                 group.arrivals.pop(microphone, None)
 
     def overdue(self, now_s: float) -> list[Group]:
-        if now_s < self._next_due_s:
-            return []
-        ready = [g for g in self._open if g.due_s <= now_s or (g.prompt_s <= now_s and self._has_quorum(g))]
-        closed = self._close(ready) if ready else []
-        times_s = (at_s for group in self._open for at_s in (group.due_s, group.prompt_s) if at_s > now_s)
-        self._next_due_s = min(times_s, default=math.inf)
+        """In the order in which they fell due, so that it does not matter how often this is called."""
+        closed: list[Group] = []
+        while (at_s := self._next_due_s) <= now_s:
+            ready = [g for g in self._open if g.due_s <= at_s or (g.prompt_s <= at_s and self._has_quorum(g))]
+            closed += self._close(ready) if ready else []
+            times_s = (due_s for group in self._open for due_s in (group.due_s, group.prompt_s) if due_s > at_s)
+            self._next_due_s = min(times_s, default=math.inf)
         return closed
 
     def _has_quorum(self, group: Group) -> bool:
