@@ -21,7 +21,7 @@ from chirpfix.sound.paired import PairedDetector, tapered_chirps
 from chirpfix.sound.ping import SAMPLE_RATE, Sweep
 from chirpfix_tools.simulator import Block, Microphone, Room, Source, Standing, Walk, render_link
 
-VERSION = 1  # of the files' layout
+VERSION = 2  # of the files' layout
 BAND_HZ, CODES, CODE = (16_500, 20_500), (1, 2, 3), 2
 SECONDS = 0.28
 EXCERPT = slice(1200, 1208)  # inside the ping
