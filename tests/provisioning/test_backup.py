@@ -124,3 +124,32 @@ def test_plans_too_large_for_a_small_pi_are_refused_before_anything_is_sent(hub,
         huge.truncate(1 << 30)
     assert "smaller pictures" in update("door", "--keep-version")["door"]["detail"]
     assert "ground.png" not in contents(hub)
+
+
+def test_a_backup_from_an_old_card_loses_nothing_of_the_one_before(chirpfix, hub, site_file, secrets):
+    held = contents(hub)
+    chirpfix("update", site_file, "--backup-only")
+    for name in held:
+        (hub / name).write_text("{}")
+    chirpfix("update", site_file, "--backup-only")
+    assert set(contents(secrets / "replaced").values()) == set(held.values())
+
+
+def test_nightly_backups_pile_up_no_radio_maps_and_hide_no_unsent_edit(
+    chirpfix, hub, site_file, secrets, site_on_a_new_card
+):
+    chirpfix("update", site_file, "--backup-only")
+    site_file.write_text(site_file.read_text() + "[tags.pen]\ncode = 5\n")
+    (hub / "site.radio.json").write_text("a radio map that has learnt more")
+    chirpfix("update", site_file, "--backup-only")
+    assert not (secrets / "replaced").exists()
+    assert site_on_a_new_card() == site_file.read_text()
+
+
+def test_a_file_too_large_to_keep_is_not_replaced(hub, update, site_file):
+    site_file.write_text(site_file.read_text() + '[floors.ground]\nimage = "ground.png"\n')
+    site_file.with_name("ground.png").write_bytes(PLAN)
+    with (hub / "ground.png").open("wb") as huge:
+        huge.truncate(1 << 30)
+    assert "too large to keep" in update("door", "--keep-version")["door"]["detail"]
+    assert (hub / "ground.png").stat().st_size == 1 << 30

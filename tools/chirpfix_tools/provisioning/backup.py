@@ -12,6 +12,7 @@ from chirpfix_tools.output import say
 from chirpfix_tools.provisioning.folder import SiteFolder
 
 PLAIN_NAME = re.compile(r"\w[\w .,()+-]*")  # the hub chooses the names, so none may lead out of the folder
+ALWAYS_LEARNING, KEPT_SHARE = ".radio.json", 0.9  # it differs at every backup, so is kept only if it has shrunk
 LARGEST_SENT_BYTES = 48 << 20  # the installer holds them in memory, on a Pi that may have 512 MB
 
 
@@ -34,10 +35,12 @@ class HubBackup:
 
     def save(self, hubs_site_text: str, owners_site_text: str, files: Mapping[str, bytes | None]) -> None:
         """None is a file that did not fit, whose earlier copy stays."""
-        self.save_site(hubs_site_text, owners_site_text)
+        # While the hub's stands still, edits that the owner has not sent must go on counting as the newer.
+        if self._renew(self.site_file, "site.toml", hubs_site_text.encode()) or not self._owners_site_file.exists():
+            self.folder.write(self._owners_site_file, owners_site_text)
         for name, content in files.items():
             if content is not None and PLAIN_NAME.fullmatch(name):
-                self.folder.write(self._files_folder / name, content)
+                self._renew(self._files_folder / name, name, content)
             else:
                 say(f"The hub's {name!r} is too large or oddly named, and is not backed up. Copy it yourself.")
         for name, content in self.files().items():
@@ -45,9 +48,9 @@ class HubBackup:
                 self.set_aside(name, content)
                 (self._files_folder / name).unlink()
 
-    def save_site(self, hubs_site_text: str, owners_site_text: str) -> None:
-        self.folder.write(self.site_file, hubs_site_text)
-        self.folder.write(self._owners_site_file, owners_site_text)
+    def save_sent_site(self, site_text: str) -> None:
+        self._renew(self.site_file, "site.toml", site_text.encode())
+        self.folder.write(self._owners_site_file, site_text)
 
     def set_aside(self, name: str, content: bytes) -> Path:
         """Keeps for good what the next backup would lose."""
@@ -70,6 +73,16 @@ class HubBackup:
         kept = self.set_aside("site.toml", hubs.encode())
         say(f"The hub gets your site file. The one that it last had differs, and is kept as {kept}.")
         return owners_site_text
+
+    def _renew(self, copy: Path, name: str, content: bytes) -> bool:
+        """Whether it changed. The earlier copy may be the better one, if the hub is on an old card."""
+        earlier = self.folder.read(copy) if copy.exists() else None
+        if earlier == content:
+            return False
+        if earlier and not (name.endswith(ALWAYS_LEARNING) and len(content) > KEPT_SHARE * len(earlier)):
+            self.set_aside(name, earlier)
+        self.folder.write(copy, content)
+        return True
 
     def _would_start(self, site_text: str) -> bool:
         try:

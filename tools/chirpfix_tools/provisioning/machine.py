@@ -23,7 +23,8 @@ from chirpfix_tools.provisioning.folder import Settings, SiteFolder
 from chirpfix_tools.provisioning.wifi import Wifi
 
 ADMIN = "chirpfix-admin"
-INSTALLER = ("builds.py", "system.py", "chirpfix-first-boot.service", "install.py")  # last, since it starts the install
+# install.py is written last, since first boot starts the install when it is there.
+INSTALLER = ("builds.py", "system.py", "chirpfix-first-boot.service", "install.py")
 BROKER_FILES = PurePosixPath("/etc/mosquitto/chirpfix")
 HUB_FILES = PurePosixPath("/var/lib/private", HUB_SITE_FILE.parent.name)  # where DynamicUser really keeps them
 PRIVATE = 0o600

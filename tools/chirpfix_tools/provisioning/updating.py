@@ -60,7 +60,7 @@ class Update:
                 payload = machine.payload(sent or old, send_site=self.send_site, restore=not facts.site_text)
                 remote.apply(payload, "update")
                 if machine.is_hub and self.send_site:
-                    HubBackup(machine.folder).save_site(machine.site_text, machine.site_text)
+                    HubBackup(machine.folder).save_sent_site(machine.site_text)
                 return Outcome(machine.name, "updated", sent.build if sent else old)
         except RolledBack as error:
             return Outcome(machine.name, "rolled back", old, str(error))
@@ -81,6 +81,11 @@ class Update:
             coming["site.toml"] = hub.site_text.encode()
         present = facts.hub_files | {"site.toml": (facts.site_text or "").encode()}
         for name, content in coming.items():
+            if name in present and present[name] is None:
+                raise ChirpfixError(
+                    f"the hub's {name} is too large to keep a copy of, and yours would replace it. "
+                    "Move yours from beside the site file, or delete the hub's."
+                )
             if (earlier := present.get(name)) and earlier != content:
                 kept = HubBackup(hub.folder).set_aside(name, earlier)
                 say(f"The hub's {name} differs from yours, and is kept as {kept}.")
