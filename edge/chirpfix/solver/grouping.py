@@ -10,6 +10,7 @@ PRECISE_WINDOW_S = 0.095  # under half the shortest interval between pings, and 
 ROUGH_WINDOW_S = 0.36  # recordings may start 0.25 s apart
 WAIT_S = 0.55  # for a recording that started earlier, and a ping that was hidden under another
 HIDDEN_S = 0.22  # on locked clocks only the hidden ping is waited for: 0.11 s, and as long again for a slow anchor
+PATIENT_FOR_S = 120.0  # the full wait returns for this long, once the network has held an arrival up past that
 # With so many clear paths a fix does not wait for more. In quiet air a missing path is blocked, and will never come.
 QUIET_QUORUM, CROWDED_QUORUM = 2, 5
 SPREAD_S = 0.08  # from the first anchor's message to the last's, even if all are slow to decide
@@ -46,7 +47,7 @@ class Grouper:
         self._groups: dict[str, deque[Group]] = defaultdict(lambda: deque(maxlen=MOST_PER_SOURCE))
         self._open: list[Group] = []
         self._latest: deque[Group] = deque(maxlen=REMEMBERED_PINGS)
-        self._next_due_s = math.inf
+        self._next_due_s, self._patient_until_s = math.inf, -math.inf
         self._heard_at_s: dict[str, dict[Microphone, float]] = defaultdict(dict)
 
     def add(
@@ -68,6 +69,8 @@ class Grouper:
             self._open.append(group)
             self._latest.append(group)
         heard_at_s[microphone] = now_s
+        if group.closed and microphone not in group.arrivals and group.due_s < now_s < group.opened_s + WAIT_S:
+            self._patient_until_s = now_s + PATIENT_FOR_S
         if microphone in group.arrivals or group.closed:
             return None
         if precise and not group.precise:
@@ -75,7 +78,8 @@ class Grouper:
         group.arrivals[microphone] = arrival
         if prompt_by_s < math.inf and (group.prompt_s == math.inf or prompt_by_s > group.prompt_s):
             group.prompt_s = max(prompt_by_s, group.opened_s + SPREAD_S)
-            group.due_s = min(group.opened_s + WAIT_S, group.prompt_s + HIDDEN_S)
+            if now_s > self._patient_until_s:
+                group.due_s = min(group.opened_s + WAIT_S, group.prompt_s + HIDDEN_S)
         self._next_due_s = min(self._next_due_s, group.due_s, group.prompt_s)
         return self._close([group]) if group.expected <= group.arrivals.keys() else []
 

@@ -25,7 +25,7 @@ SMOOTHING = np.array([0.25, 0.5, 0.25], np.float32)
 class Layer:
     def __init__(self, templates: Templates, residual: Residual, code: int, start: float, stretch: float):
         """`start` is the index of the first sample of one path, whose stretch is roughly `stretch`."""
-        self.code, self.seed = code, (start, stretch)
+        self.code = code
         self._templates, self._residual = templates, residual
         length = templates.length
         at = round(start + stretch * length / 2 - (templates.middle - templates.half_ping))
