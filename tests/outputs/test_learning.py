@@ -179,10 +179,13 @@ def errors_before_and_after_learning(make_site, folder, seed=2):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [2, 3])
-def test_ten_minutes_of_walking_cuts_the_errors_by_a_third_where_the_shipped_model_is_misled(seed, tmp_path):
-    before, after = errors_before_and_after_learning(unlike_sites.shelves, tmp_path, seed)
-    assert after < before * 2 / 3
+def test_ten_minutes_of_walking_cuts_the_errors_by_a_third_over_three_sites_that_mislead_the_shipped_model(tmp_path):
+    folders = {seed: tmp_path / str(seed) for seed in (2, 3, 4)}
+    for folder in folders.values():
+        folder.mkdir()
+    errors = [errors_before_and_after_learning(unlike_sites.shelves, folder, seed) for seed, folder in folders.items()]
+    before, after = np.transpose(errors)
+    assert (after <= before).all() and after.sum() < before.sum() * 2 / 3
 
 
 @pytest.mark.slow

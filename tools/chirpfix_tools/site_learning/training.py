@@ -12,6 +12,7 @@ from chirpfix.los.classifier import KIND, LosClassifier
 from chirpfix.los.features import FEATURES_VERSION
 from chirpfix.los.model import Model
 from chirpfix.site_model import SiteModel
+from chirpfix.solver.locator import CLEAR_PATH_ODDS
 from chirpfix_tools.learning.export import export
 from chirpfix_tools.learning.methods import fit
 from chirpfix_tools.learning.validation import score
@@ -49,9 +50,11 @@ class Check:
 
 def train(lessons: Lessons, seed: int) -> SiteModel:
     fitted = fit(METHOD, lessons.earlier, seed)
-    # The solver adds its own odds of a clear path, so a model must assume even ones.
-    even = replace(fitted, intercept=fitted.intercept - float(logit(lessons.earlier.los.mean())))
-    content, _ = export(even, lessons.earlier, KIND, FEATURES_VERSION, METHOD)
+    # The solver adds its own odds of a clear path, so the model keeps only what this site's have beyond those.
+    added = min(float(logit(lessons.earlier.los.mean())), np.log(CLEAR_PATH_ODDS))
+    content, _ = export(
+        replace(fitted, intercept=fitted.intercept - added), lessons.earlier, KIND, FEATURES_VERSION, METHOD
+    )
     return SiteModel(onnx=content, band_hz=lessons.band_hz)
 
 
