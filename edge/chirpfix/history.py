@@ -68,7 +68,7 @@ class HistoryWriter:
         """Adds the entries and drops the oldest beyond the limits, all or nothing. A deleted file is begun again."""
         with _explained(self._path):
             self._path.touch(0o600)
-            with closing(sqlite3.connect(self._path, BUSY_PATIENCE_S)) as database:
+            with closing(sqlite3.connect(self._path, timeout=BUSY_PATIENCE_S)) as database:
                 if not database.execute("SELECT 1 FROM sqlite_master").fetchone():  # new, or its making was cut short
                     database.executescript(SCHEMA)
                     self._run = None
@@ -93,7 +93,8 @@ def read_history(path: Path, kind: Kind, since_s: float = -math.inf, until_s: fl
     if not path.is_file():
         raise ChirpfixError(f'{path}: there is no history. Put "enabled = true" under [history] in the site file.')
     decode = msgspec.json.Decoder(KINDS[kind]).decode
-    with _explained(path), closing(sqlite3.connect(path, BUSY_PATIENCE_S)) as database:
+    # A reader that stops early leaves the closing to the garbage collector, on whatever thread that runs.
+    with _explained(path), closing(sqlite3.connect(path, timeout=BUSY_PATIENCE_S, check_same_thread=False)) as database:
         _check_format(database, path)
         span = "unix_time_s >= :since AND unix_time_s < :until"
         wanted = {"kind": kind, "since": since_s, "until": until_s}
