@@ -24,14 +24,15 @@ __all__ = ["Detection", "Detector"]
 SAME_LAYER = 0.08 / NOMINAL_SOUND_MPS  # paths this close in stretch stay in phase over a ping
 MOST_LAYERS = 5
 MOST_SEARCHES = 8  # per hop, which bounds the work that any sound can cause
-NEAR_FIRST_S = 0.004  # an echo this close, if it is left unfitted, can mask the first path
+NEAR_FIRST_S = 0.0025  # an echo this close, if it is left unfitted, can mask the first path
 ECHO_SPREAD_S = 0.05
 CLEAN_SNR_DB = 27  # a first path this clear does not wait for an overlapping ping to be cancelled
+CLEAN_MATCH = 35  # under this a path is seldom that clear, so it waits without being measured first
 BLOCK_S = 2.4  # longer input is cut up, to keep memory constant; this length fills the FFT's SIMD lanes evenly
 FLUSH_S = 2 * PING_S + 4 * HOP_S
 
 
-@dataclass
+@dataclass(eq=False)
 class _Ping:
     code: int
     start: float  # of its earliest known path, as an index of the residual
@@ -39,7 +40,6 @@ class _Ping:
     tried: list[Path] = field(default_factory=list)
     disturbed: int = 0  # this many of its layers were fitted before an overlapping ping was cancelled
     waiting: bool = False  # for a ping that overlaps it to end
-    reported: bool = False
 
 
 class Detector:
@@ -59,6 +59,7 @@ class Detector:
         self._length = PING_S * self._rate
         self._half_hop = HOP_S * self._rate / 2
         self._pings: list[_Ping] = []
+        self._unreported: list[_Ping] = []
         self._expected: list[float] = []  # starts of pings that were still sounding at the last search
         self._searched_at = -self._search.size
         self._samples_heard = 0
@@ -83,7 +84,7 @@ class Detector:
                 due = due and self._searched_at != self._residual.end - len(hop)
                 if due or (self._expected and self._is_complete(self._expected[0])):
                     self._read_pings()
-                if self._pings:
+                if self._unreported:
                     found += self._report()
         return found
 
@@ -102,6 +103,7 @@ class Detector:
         earliest = self._searched_at - self._length - RAKE_SPAN_S[1] * self._rate
         self._searched_at = self._residual.end
         first, spread = self._searched_at - self._search.size, ECHO_SPREAD_S * self._rate
+        self._pings = [ping for ping in self._pings if ping.start > first - self._length]
         sound = self._residual.window(first, self._search.size)
         for _ in range(MOST_SEARCHES):
             paths, unfinished = self._search.scan(sound, earliest - first)
@@ -126,6 +128,7 @@ class Detector:
             if not sighting.convincing:
                 return False
             self._pings.append(ping := _Ping(code, start))
+            self._unreported.append(ping)
         others = [other for other in self._pings if other is not ping and abs(other.start - start) < self._length]
         if ping.layers:
             # Later echoes matter only as noise to another ping.
@@ -154,18 +157,18 @@ class Detector:
 
     def _report(self) -> list[Detection]:
         found = []
-        for ping in self._pings:
+        for ping in list(self._unreported):
             overlapped = bool(self._expected) and self._expected[0] < ping.start + self._length
-            if ping.reported or (overlapped and ping.waiting) or not self._is_complete(ping.start - self._half_hop):
+            if not self._is_complete(ping.start - self._half_hop):
+                continue
+            if overlapped and (ping.waiting or max(path.match for path in ping.tried) < CLEAN_MATCH):
                 continue
             for layer in ping.layers[: ping.disturbed]:
                 layer.fit()
             ping.disturbed = 0
             detection = self._first_path.measure(ping.layers, -MARGIN_S)
             ping.waiting = overlapped and (detection is None or detection.snr_db < CLEAN_SNR_DB)
-            ping.reported = not ping.waiting
-            if detection and ping.reported:
-                found.append(detection)
-        horizon = self._residual.end - self._search.size - self._length
-        self._pings = [ping for ping in self._pings if ping.start > horizon]
+            if not ping.waiting:
+                self._unreported.remove(ping)
+                found += [detection] if detection else []
         return sorted(found, key=lambda detection: detection.t_s)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -60,8 +61,7 @@ class Search:
         self._raked_at = np.arange(round(RAKE_FFT_S * rate)) + round((CHIRP_S - 0.002) * rate)
         # Half the baseband rate still holds the whole signature, and halves the cost of 250 codes.
         self._signature_at = self._chirp + 2 * np.arange(round(SIGNATURE_S * rate / 2), dtype=np.float32)
-        signatures = baseband_signatures(codes, sweep, rate // 2)
-        self._signatures = (signatures.conj().T * np.sqrt(2 * sweep.width_hz / rate)).astype(np.complex64)
+        self._signatures = _signature_filters(tuple(codes), sweep, rate // 2)
 
     def scan(self, sound: np.ndarray, earliest: float) -> tuple[Paths | None, np.ndarray]:
         """The paths of pings that began after `earliest` and have ended, and the starts of those that have not."""
@@ -124,6 +124,12 @@ class Search:
 
     def _match(self, heard: np.ndarray) -> np.ndarray:
         return power(heard @ self._signatures) / (np.vecdot(heard, heard).real[:, None] + 1e-24)
+
+
+@lru_cache(1)
+def _signature_filters(codes: tuple[int, ...], sweep: Sweep, rate: int) -> np.ndarray:
+    """(samples, codes). Kept, since making 250 anew after each overrun could cause the next."""
+    return (baseband_signatures(codes, sweep, rate).conj().T * np.sqrt(sweep.width_hz / rate)).astype(np.complex64)
 
 
 def _echoes(up: np.ndarray, down: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A ping as it arrives from a moving source, and the filters that go with it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Templates:
         self._t_s = (np.arange(self.length) - self.middle) / rate
         first, second = (round((PAD_S + end_s) * rate) for end_s in (CHIRP_S, PING_S - CHIRP_S))
         self._parts = slice(first), slice(first, second), slice(second, self.length), slice(self.length)
-        self._fine = lru_cache(CACHED_CODES)(self._make_fine)
+        self._fine = partial(_oversampled, sweep=sweep, rate=rate)
         self._chunk_starts = np.arange(CHUNKS) * self.length // CHUNKS
         chunk_s = self._t_s[self._chunk_starts + self.length // CHUNKS // 2]
         stretch, bend = np.meshgrid(
@@ -104,5 +104,8 @@ class Templates:
         delay_s = np.array([motion.stretch / (1 + motion.stretch), motion.bend], np.float32) @ self._t_and_square
         return self._sent - delay_s * (self.rate * OVERSAMPLE), turn(delay_s * -self.sweep.centre_hz)
 
-    def _make_fine(self, code: int) -> np.ndarray:
-        return np.pad(baseband_ping(code, self.sweep, self.rate * OVERSAMPLE), (0, 1)).astype(np.complex64)
+
+@lru_cache(CACHED_CODES)
+def _oversampled(code: int, sweep: Sweep, rate: int) -> np.ndarray:
+    """Shared by both microphones, by every epoch, and offline by all the anchors."""
+    return np.pad(baseband_ping(code, sweep, rate * OVERSAMPLE), (0, 1)).astype(np.complex64)
