@@ -102,3 +102,13 @@ def test_a_model_is_taken_up_although_its_date_is_that_of_the_unusable_one(radio
     path.write_bytes(good)
     os.utime(path, (0, 0))  # as after "chmod", or a copy that keeps the date
     assert walk_along(rig, 1)[-1].room == "kitchen"
+
+
+def test_a_full_queue_drops_its_oldest_samples(radio_rig, model, monkeypatch):
+    monkeypatch.setattr("chirpfix.hub.magnetic.MOST_WAITING", 1)
+    rig = radio_rig(pockets=SILENT, tags={**PHONE, "badge": Tag(code=8, magnetometer=True)})
+    answers = collect(rig.client, rig.topics.room("+"), RoomAnswer)
+    for tag in ("tag-1", "badge"):
+        rig.client.publish(rig.topics.magnetometer(tag), {"samples": corridor_walk(1, 7).tolist()})
+    rig.run(0.3)
+    assert [answer.tag for answer in answers] == ["badge"] and rig.hub.drops()["overloaded"] == 1

@@ -91,8 +91,6 @@ class MagneticRooms(Output):
             self._hub.dropped["stale"] += 1
         elif tag not in site.tags or not site.tags[tag].magnetometer:
             self._hub.dropped["unknown_source"] += 1
-        elif len(self._waiting) >= MOST_WAITING:
-            self._hub.dropped["overloaded"] += 1
         elif objection := self._paces[tag].objection([sample[0] for sample in samples], received.at_s):
             self._hub.dropped[objection] += 1
             if objection == "stale":
@@ -101,6 +99,9 @@ class MagneticRooms(Output):
             model = self._hub.site_file.path.with_name(site.magnetic.model)
             matching = self._thread.submit(self._matching.add, model, tag, samples)
             self._waiting.append((tag, received.at_s, matching))
+            if len(self._waiting) > MOST_WAITING:
+                self._waiting.popleft()[2].cancel()
+                self._hub.dropped["overloaded"] += 1
 
     def _announce(self, tag: str, answer: Answer, at_s: float) -> None:
         unix_time_s = round(self._hub.wall_clock() - (self._link.clock() - at_s), 4)
