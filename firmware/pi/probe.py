@@ -15,9 +15,10 @@ LARGEST_BACKUP_BYTES = 48 << 20  # it is held in memory, on a Pi that may have 5
 ACCESS_SETTING = re.compile(r"^\s*(listener|port|password_file|acl_file|allow_anonymous)\s", re.MULTILINE)
 
 
-def text_of(path: str | Path) -> str | None:
+def text_of(path: str | Path, newline: str | None = None) -> str | None:
     try:
-        return (ROOT / path).read_text(encoding="utf-8", errors="replace")
+        with (ROOT / path).open(encoding="utf-8", errors="replace", newline=newline) as file:
+            return file.read()
     except OSError:
         return None
 
@@ -47,7 +48,7 @@ facts = {
     "architecture": subprocess.getoutput("dpkg --print-architecture"),
     "build": current.resolve().name if current.exists() else None,
     "config_txt": text_of("boot/firmware/config.txt"),
-    "site_text": text_of(f"{HUB_FILES}/site.toml"),
+    "site_text": text_of(f"{HUB_FILES}/site.toml", newline=""),  # unchanged, since it is compared with the owner's
     "hub_files": hub_files(),
     "other_broker_settings": other_broker_settings(),
 }

@@ -153,3 +153,13 @@ def test_a_file_too_large_to_keep_is_not_replaced(hub, update, site_file):
         huge.truncate(1 << 30)
     assert "too large to keep" in update("door", "--keep-version")["door"]["detail"]
     assert (hub / "ground.png").stat().st_size == 1 << 30
+
+
+def test_a_site_file_from_windows_is_not_taken_for_edited_on_the_hub(
+    chirpfix, hub, update, site_file, site_on_a_new_card
+):
+    site_file.write_bytes(sent := site_file.read_bytes().replace(b"\n", b"\r\n"))
+    update("door", "--keep-version", "--send-site")
+    site_file.write_bytes(sent + b"[tags.pen]\r\ncode = 5\r\n")
+    chirpfix("update", site_file, "--backup-only")
+    assert "tags.pen" in site_on_a_new_card()
