@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from chirpfix.connection import load_connection
 from chirpfix_tools.cli import main
 from chirpfix_tools.provisioning import card
-from chirpfix_tools.provisioning.boot import HOOK, SKIP_USER_DIALOG
+from chirpfix_tools.provisioning.boot import HOOK
 from chirpfix_tools.provisioning.wifi import Wifi
 from provisioning.stand_ins import BOOT_FILES, CMDLINE, checked_boot_files, stock_image, stock_partition
 
@@ -104,12 +104,15 @@ def test_what_imager_set_on_trixie_is_kept(chirpfix, flash, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("file", "early"), [("notes.txt", [SKIP_USER_DIALOG]), ("userconf.txt", None)])
-def test_the_first_boot_does_not_wait_for_someone_to_name_a_user(chirpfix, flash, tmp_path, file, early):
-    (stock_partition(boot := tmp_path / "boot", "trixie") / file).write_text("me:hash")
+@pytest.mark.parametrize(("file", "stopped"), [("notes.txt", True), ("userconf", False), ("userconf.txt", False)])
+def test_the_dialog_that_names_a_user_is_stopped_unless_a_file_answers_it(chirpfix, flash, tmp_path, file, stopped):
+    stock_partition(boot := tmp_path / "boot", "trixie")
     for _ in range(2):
         chirpfix(*flash, "door", boot)
-    assert yaml.safe_load((boot / "user-data").read_text()).get("bootcmd") == early
+    (boot / file).write_text("me:hash")  # as an owner does once the image is on the card
+    (early,) = yaml.safe_load((boot / "user-data").read_text())["bootcmd"]
+    here = early.replace("/boot/firmware", str(boot)).replace("systemctl", "echo")
+    assert ("stop userconfig.service" in subprocess.check_output(["sh", "-c", here], text=True)) == stopped
 
 
 def test_systemd_never_gives_up_on_the_broker(chirpfix, flash, program, tmp_path):

@@ -16,7 +16,8 @@ FOLDER = "chirpfix"
 UNIT = "chirpfix-first-boot.service"
 HOOK = f"cp /boot/firmware/{FOLDER}/{UNIT} /etc/systemd/system/ && systemctl enable {UNIT}"
 # With no user named, the stock image waits at its console for one. That holds up multi-user.target, and so runcmd.
-SKIP_USER_DIALOG = "systemctl --no-block stop userconfig.service || true"
+# A userconf file answers the dialog, which must then run. The Pi looks for one, since it may be added after this.
+SKIP_USER_DIALOG = "ls /boot/firmware/userconf* 2>/dev/null || systemctl --no-block stop userconfig.service || true"
 FIRST_RUN = """\
 #!/bin/sh
 rm -f /boot/firmware/firstrun.sh
@@ -53,7 +54,7 @@ def prepare_partition(partition: Partition, machine: Machine, payload: Payload, 
     edits = {"config.txt": with_overlay(partition.read("config.txt"))} if machine.is_anchor else {}
     if "meta-data" in names:
         instance = f"chirpfix-{secrets.token_hex(4)}"  # cloud-init runs once for each
-        edits["user-data"] = _user_data(_read_yaml(partition, "user-data"), machine.host_name, names)
+        edits["user-data"] = _user_data(_read_yaml(partition, "user-data"), machine.host_name)
         edits["meta-data"] = yaml.safe_dump(_read_yaml(partition, "meta-data") | {"instance-id": instance})
         words = _with_word(words, f"ds=nocloud;i={instance}")
     else:
@@ -87,13 +88,12 @@ def _read_yaml(partition: Partition, name: str) -> dict:
     return document or {}
 
 
-def _user_data(theirs: dict, host_name: str, names: set[str]) -> str:
+def _user_data(theirs: dict, host_name: str) -> str:
     def with_command(key: str, command: str) -> list:
         return [*(other for other in theirs.get(key) or [] if other != command), command]
 
     ours = {"hostname": host_name, "runcmd": with_command("runcmd", HOOK), "power_state": {"mode": "reboot"}}
-    if not names & {"userconf", "userconf.txt"}:  # either answers the dialog, which must then run
-        ours["bootcmd"] = with_command("bootcmd", SKIP_USER_DIALOG)
+    ours["bootcmd"] = with_command("bootcmd", SKIP_USER_DIALOG)
     return "#cloud-config\n" + yaml.safe_dump(theirs | ours, sort_keys=False, width=200)
 
 
