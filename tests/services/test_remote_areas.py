@@ -42,6 +42,10 @@ def test_a_process_that_cannot_read_an_edit_hands_its_area_back(rig, mosquitto):
     rig.client.publish(rig.topics.layout, {"site": {"from_a_later_version": 1}}, retain=True)
     rig.run(0.3, each_step=step)
     assert not claims[-1].online and "same version" in area.summary
+    claims.clear()
+    rig.now_s += 10
+    rig.run(0.2, each_step=step, network=False)
+    assert claims == []  # each would take the area from a namesake that can solve it
 
 
 def test_results_that_were_held_up_until_the_hub_gave_their_process_up_are_still_old(rig):

@@ -22,6 +22,7 @@ class AreaService:
         self._followed: set[str] = set()
         self._state = "waiting for the site file from the hub"
         link.subscribe(link.topics.layout, bytes, self._on_site, largest_bytes=LARGEST_SITE_BYTES)
+        self._announce()
 
     @property
     def summary(self) -> str:
@@ -30,7 +31,7 @@ class AreaService:
     def step(self) -> bool:
         now_s = self.link.deliver(TICK_S)
         self._solving.advance(now_s)
-        if self._announcing.due(now_s):
+        if self.site and self._announcing.due(now_s):  # a repeated `false` would undo a namesake's claim
             self._announce()
         return True
 
