@@ -64,8 +64,11 @@ class HistoryWriter:
         self._run: Run | None = None
         self._run_id = 0
 
-    def write(self, entries: Sequence[Entry], limits: History, unix_now_s: float) -> None:
-        """Adds the entries and drops the oldest beyond the limits, all or nothing. A deleted file is begun again."""
+    def write(self, entries: Sequence[Entry], limits: History, unix_now_s: float, elapsed_s: float = 0) -> None:
+        """Adds the entries and drops the oldest beyond the limits, all or nothing. A deleted file is begun again.
+
+        `elapsed_s` is the time since the last write, on a steady clock.
+        """
         with _explained(self._path):
             self._path.touch(0o600)
             with closing(sqlite3.connect(self._path, timeout=BUSY_PATIENCE_S)) as database:
@@ -84,6 +87,7 @@ class HistoryWriter:
                         kind, message = _KIND_OF[type(entry.message)], _json(entry.message)
                         row = run_id, entry.unix_time_s, entry.now_s, kind, message
                         database.execute("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?)", row)
+                    _expire_by_running_time(database, limits, elapsed_s)
                     _trim(database, limits, unix_now_s, run_id)
                 self._run, self._run_id = run, run_id
 
@@ -111,6 +115,16 @@ def read_history(path: Path, kind: Kind, since_s: float = -math.inf, until_s: fl
                 if run is None or its_run != run_id:
                     run, run_id = msgspec.json.decode(texts.get(its_run, ""), type=Run), its_run
                 yield Entry(run, unix_time_s, now_s, decode(message))
+
+
+def _expire_by_running_time(database: sqlite3.Connection, limits: History, elapsed_s: float) -> None:
+    """For entries whose date was far ahead. The time that hubs have run since never exceeds an entry's true age."""
+    database.execute("CREATE TABLE IF NOT EXISTS hours (hour INTEGER PRIMARY KEY, ran_s REAL, last_id INTEGER)")
+    ran_s = elapsed_s + database.execute("SELECT coalesce(max(ran_s), 0) FROM hours").fetchone()[0]
+    database.execute("REPLACE INTO hours SELECT ?, ?, max(id) FROM log", [int(ran_s // 3600), ran_s])
+    expired_s = ran_s - limits.most_days * 86_400
+    database.execute("DELETE FROM log WHERE id <= (SELECT max(last_id) FROM hours WHERE ran_s < ?)", [expired_s])
+    database.execute("DELETE FROM hours WHERE ran_s < ?", [expired_s])
 
 
 def _trim(database: sqlite3.Connection, limits: History, unix_now_s: float, present_run: int) -> None:

@@ -6,6 +6,7 @@ import math
 import signal
 import sqlite3
 import subprocess
+from collections import Counter
 from contextlib import closing
 from datetime import datetime
 from urllib.request import ProxyHandler, Request, build_opener
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 
 from chirpfix.events import TagEvent
 from chirpfix.history import Entry, HistoryWriter, Run, history_path, read_history
+from chirpfix.hub.logbook import Logbook
 from chirpfix.live_messages import LiveFix, SharedSite
 from chirpfix.site import Site
 from chirpfix.site.outputs import History
@@ -176,3 +178,21 @@ def test_export_writes_what_was_published_between_two_times(walked, chirpfix, re
 def test_text_that_looks_like_a_formula_stays_text_in_a_spreadsheet(tmp_path):
     HistoryWriter(path := tmp_path / "log").write(events_at([1e9], "=1+1"), ON, 0)
     assert exported("--history", path, "--what", "events")[0]["tag"] == "'=1+1"
+
+
+def test_what_was_logged_under_a_date_years_ahead_expires_by_the_time_that_hubs_have_run(tmp_path):
+    path, now_s = tmp_path / "log", 0.0
+
+    def run_hub(days, date_error_s, tag):
+        nonlocal now_s
+        logbook = Logbook(path, lambda: now_s, lambda: 2e9 + now_s + date_error_s, Counter())
+        logbook.on_site(Site(history=ON))
+        now_s += days * DAY_S
+        logbook.on_event(TagEvent(tag=tag, event="found", unix_time_s=2e9 + now_s + date_error_s))
+        logbook.close()
+        return [entry.message.tag for entry in read_history(path, "event")]
+
+    run_hub(1, 2000 * DAY_S, "ahead")
+    assert run_hub(3, 0, "right") == ["ahead", "right"]
+    assert run_hub(3, -2000 * DAY_S, "behind") == ["ahead", "right", "behind"]
+    assert run_hub(3, 0, "latest") == ["right", "latest"]

@@ -36,6 +36,7 @@ class Logbook(Output):
         self._run: Run | None = None
         self._waiting: deque[Entry] = deque(maxlen=MOST_WAITING)
         self._wall_less_steady_s, self._agreed_s = wall_clock() - clock(), clock()
+        self._written_s = clock()
         self._writing: tuple[Future[None], int] | None = None  # and how many entries
         self._flushing, self._trimming = Every(WRITE_EVERY_S), Every(TRIM_EVERY_S)
         self._problem: str | None = None
@@ -79,12 +80,14 @@ class Logbook(Output):
     def _start_writing(self) -> None:
         entries = list(self._waiting)
         self._waiting.clear()
-        self._writing = self._thread.submit(self._write, entries, self._limits, self._today_s()), len(entries)
+        earlier_s, self._written_s = self._written_s, self._clock()
+        writing = self._thread.submit(self._write, entries, self._limits, self._today_s(), self._written_s - earlier_s)
+        self._writing = writing, len(entries)
 
-    def _write(self, entries: list[Entry], limits: History, today_s: float) -> None:
+    def _write(self, entries: list[Entry], limits: History, today_s: float, elapsed_s: float) -> None:
         """On a disk that is nearly full it only lets old entries expire."""
         has_room = not self._path.parent.is_dir() or shutil.disk_usage(self._path.parent).free > KEPT_FREE_MB * 1e6
-        self._writer.write(entries if has_room else [], limits, today_s)
+        self._writer.write(entries if has_room else [], limits, today_s, elapsed_s)
         if not has_room:
             raise ChirpfixError(f"{self._path}: the disk is nearly full. Make room, or lower most_mb under [history].")
 
