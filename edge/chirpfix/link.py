@@ -27,6 +27,8 @@ Clock = Callable[[], float]
 
 KEEPALIVE_S = 5  # a dead network is noticed within twice this, which also bounds what waits to be sent
 RETRY_S = 2
+REPEAT_ONLINE_S = 5.0  # the longest that another process's last will stands
+ONLINE = msgspec.json.encode(Online(online=True))
 PATIENCE_S = 15  # longer than a connection attempt and its TLS handshake can take
 INBOX_MESSAGES = 10_000  # about three seconds of a 200-anchor site
 INBOX_BYTES = 32 << 20
@@ -66,6 +68,7 @@ class Link:
         self.problem: str | None = None  # why there is no connection
         self._connection = connection
         self._online_topic = online_topic
+        self._seen_online, self._repeat_online_s = False, float("-inf")
         self._subscriptions: dict[str, list[_Subscription]] = {}
         self._retained: dict[str, bytes] = {}
         self._inbox: deque[tuple[_Subscription, Received[bytes]]] = deque()
@@ -79,7 +82,8 @@ class Link:
     def __enter__(self) -> Self:
         """Connects in the background, and keeps trying."""
         if self._online_topic:
-            self.publish(self._online_topic, Online(online=True), retain=True)
+            self.subscribe(self._online_topic, bytes, self._on_own_online)
+            self.publish(self._online_topic, ONLINE, retain=True)
         address = self._connection.address
         self._client.connect_async(address.host, address.port, KEEPALIVE_S)
         self._client.loop_start()
@@ -146,6 +150,7 @@ class Link:
                 self.dropped["malformed"] += 1
             else:
                 subscription.handler(Received(raw.topic, message, raw.at_s, raw.retained))
+        self._stay_online(now_s)
         return now_s
 
     def settle(self, timeout_s: float = PATIENCE_S) -> bool:
@@ -162,6 +167,20 @@ class Link:
     def drops(self) -> dict[str, int]:
         with self._changed:
             return dict(self.dropped)
+
+    def _on_own_online(self, received: Received[bytes]) -> None:
+        self._seen_online = received.message == ONLINE
+
+    def _stay_online(self, now_s: float) -> None:
+        """The last will of an earlier run, or of a namesake, can come at any time.
+
+        So `online` is repeated until it is read back: for ever by an anchor, which may not read it, but seldom by the
+        hub, whose subscribers take it for a restart.
+        """
+        topic = self._online_topic
+        if topic and self._retained.get(topic) == ONLINE and not self._seen_online and now_s >= self._repeat_online_s:
+            self._repeat_online_s = now_s + REPEAT_ONLINE_S
+            self.publish(topic, ONLINE, retain=True)
 
     def _make_client(self) -> Client:
         connection = self._connection

@@ -8,7 +8,7 @@ from chirpfix.errors import ChirpfixError
 from chirpfix.link import Link
 from chirpfix.live_messages import Online
 from chirpfix.site import parse_site
-from live import collect, eventually, free_port
+from live import Mosquitto, collect, eventually, free_port
 
 
 def test_a_connection_file_comes_back_as_written_and_never_shows_its_password(tmp_path):
@@ -70,3 +70,38 @@ def test_a_full_inbox_drops_its_oldest(mosquitto, monkeypatch):
     link.settle()
     link.deliver()
     assert (numbers, link.drops()) == ([3, 4, 5, 6, 7], {"backlog": 3})
+
+
+@pytest.mark.parametrize(("login", "report", "repeats"), [("hub", "hub", 0), ("anchors/door", "anchor/door", 3)])
+def test_a_namesake_that_ends_does_not_leave_a_service_offline(chirpfix, program, tmp_path, login, report, repeats):
+    """The hub may read its own topic, and an anchor may not. The NMEA bridge takes a repeat for a new hub."""
+    (tmp_path / "lab.toml").write_text('name = "lab"\n[anchors.door]')
+    chirpfix("provision", tmp_path / "lab.toml", "--host", "127.0.0.1", "--port", port := free_port())
+    secrets, now_s = tmp_path / "lab-secrets", 0.0
+    connection = load_connection(secrets / f"{login}.toml")
+    topic = f"{connection.topics.root}/{report}/online"
+
+    def said_in(periods, *links):
+        nonlocal now_s
+        for link in links * periods:
+            now_s += link_module.REPEAT_ONLINE_S
+            link.settle()
+            link.deliver()
+            link.settle()
+        watcher.settle()
+        watcher.deliver()
+        said = [message.online for message in heard]
+        heard.clear()
+        return said
+
+    with Mosquitto(program("mosquitto"), secrets / "mosquitto.conf", port) as broker:
+        broker.start()
+        watcher = broker.enter_context(Link(load_connection(secrets / "subscribers/subscriber.toml")))
+        watcher.require_connection()
+        heard = collect(watcher, topic, Online)
+        service = broker.enter_context(Link(connection, topic, lambda: now_s))
+        with Link(connection, topic, lambda: now_s) as namesake:
+            service.require_connection(), namesake.require_connection()
+            assert set(said_in(3, service, namesake)) == {True}
+        assert said_in(1, service) == [False, True]
+        assert said_in(3, service) == [True] * repeats

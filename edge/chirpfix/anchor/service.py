@@ -18,7 +18,6 @@ from chirpfix.live_messages import (
     AnchorState,
     AnchorStatus,
     ChannelResponse,
-    Online,
     RecordRequest,
     SharedSite,
     Silence,
@@ -228,8 +227,6 @@ class AnchorService:
             dropped=dict(self._dropped + Counter(self.link.drops())),
         )
         self.link.publish(self.link.topics.anchor(self.name, "status"), status, retain=True)
-        # The last will of an earlier run, or of a namesake, can come after this one has started.
-        self.link.publish(self.link.topics.anchor(self.name, "online"), Online(online=True), retain=True)
         self._reported, self._busy_s, self._heard_s = state, 0.0, 0.0
 
     def _publish(self, report: AnchorReport, message: Message) -> None:

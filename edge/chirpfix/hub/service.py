@@ -51,7 +51,6 @@ class Hub:
         link.subscribe(topics.anchor("+", "status"), AnchorStatus, self._on_anchor_status)
         link.subscribe(topics.anchor("+", "online"), Online, self._on_anchor_online)
         link.subscribe(topics.area("+", "status"), AreaStatus, self._on_area_status)
-        link.subscribe(topics.hub("online"), Online, self._on_own_online)
         link.subscribe(topics.set_mute, bytes, self._on_mute_switch, most_per_s=5)
         self._set_silence(self.silence.muted, announce=True)
         self._share_site()
@@ -186,11 +185,6 @@ class Hub:
 
     def _clear_status(self, area: str) -> None:
         self.link.publish(self.link.topics.area(area, "status"), b"", retain=True)
-
-    def _on_own_online(self, received: Received[Online]) -> None:
-        """The last will of the hub before this one can come after this one has started."""
-        if not received.message.online:
-            self.link.publish(received.topic, Online(online=True), retain=True)
 
     def _tell(self, call: Callable[[Output], None]) -> None:
         for output in self._outputs:
