@@ -13,6 +13,7 @@ from chirpfix.site import Site
 from chirpfix.solver.area import AreaSolver, Event
 from chirpfix.solver.grouping import WAIT_S
 from chirpfix.solver.handover import Handover
+from chirpfix.solver.twins import Twins
 from chirpfix.sound.ping import SAMPLE_RATE
 
 EPOCH = "recording"
@@ -70,10 +71,11 @@ def as_received(streams: Iterable[Iterable[Arrival]]) -> Iterator[tuple[float, A
 def answers(site: Site, received: Iterable[tuple[float, Arrival]], shared_clock: bool = False) -> Iterator[Fix | NoFix]:
     """What the hub would publish for these arrivals, each given with the time when it was received."""
     solvers = {area: AreaSolver(site, area, shared_clock) for area in site.area_names()}
-    handover, now_s = Handover(), 0.0
+    handover, twins, now_s = Handover(), Twins(), 0.0
 
     def published(events: Iterable[Event]) -> Iterator[Fix | NoFix]:
-        return (event for event in events if isinstance(event, Fix | NoFix) and handover.add(event))
+        results = (event for event in events if isinstance(event, Fix | NoFix) and handover.add(event))
+        return filter(None, (twins.screen(result, site.tags[result.tag].height) for result in results))
 
     def catch_up(time_s: float) -> Iterator[Fix | NoFix]:
         for solver in solvers.values():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from chirpfix.history import history_path, read_history
 from chirpfix.site.outputs import History
 from chirpfix.solver.area import AreaSolver
-from chirpfix_tools.simulator import Standing, scenes
+from chirpfix_tools.simulator import Emission, Standing, scenes
 from chirpfix_tools.simulator.scoring import WRONG_M
 from drilling import error_m
 
@@ -58,8 +58,8 @@ def test_two_anchors_claim_one_name_and_both_are_left_out_until_one_stops(start,
     assert drill.state_of("a1") == "locked"
 
 
-def test_two_tags_have_one_code_and_get_a_reason_in_place_of_fixes_until_one_stops(start, seed):
-    both = walk(seed, tags=2)
+def drill_with_one_code(start, both):
+    """The second tag pings with the first one's code from 8 to 22 s."""
     drill = start(dataclasses.replace(both, site=replace(both.site, tags={"tag-1": both.site.tags["tag-1"]})))
 
     def copy_code(arrival, at_s):
@@ -69,12 +69,24 @@ def test_two_tags_have_one_code_and_get_a_reason_in_place_of_fixes_until_one_sto
 
     drill.network.tamper = copy_code
     drill.run_until(33)
-    assert "duplicate_code" in {no_fix.reason for no_fix in drill.no_fixes}
-    # While the two pings overlap, only the earlier is heard, and nothing shows whose it is.
-    assert all(min(error_m(both, fix), error_m(both, fix, "tag-2")) < WRONG_M for fix in drill.fixes)
-    noticed_s = min(no_fix.t for no_fix in drill.no_fixes if no_fix.reason == "duplicate_code")
-    assert noticed_s < 18 and not [fix for fix in drill.fixes if fix.t > noticed_s and error_m(both, fix) > WRONG_M]
+    assert [fix for fix in drill.fixes if min(error_m(both, fix), error_m(both, fix, "tag-2")) > WRONG_M] == []
     assert sum(22 < fix.t < 32 for fix in drill.fixes) >= 4
+    return drill
+
+
+def test_two_tags_have_one_code_and_get_a_reason_in_place_of_fixes_until_one_stops(start, seed):
+    both = walk(seed, tags=2)
+    slower = [
+        Emission(t_s * 1.4, source) if source == "tag-2" else Emission(t_s, source) for t_s, source in both.emissions
+    ]
+    drill = drill_with_one_code(start, dataclasses.replace(both, emissions=sorted(slower)))
+    noticed_s = min(no_fix.t for no_fix in drill.no_fixes if no_fix.reason == "duplicate_code")
+    assert noticed_s < 14 and not [fix for fix in drill.fixes if fix.t > noticed_s and error_m(both, fix) > WRONG_M]
+
+
+def test_two_tags_with_one_code_that_ping_in_step_give_no_place_where_neither_is(start, seed):
+    """While their pings overlap only the earlier is heard, and nothing shows whose it is."""
+    drill_with_one_code(start, walk(seed, tags=2))
 
 
 @pytest.mark.parametrize(

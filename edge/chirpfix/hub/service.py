@@ -155,7 +155,7 @@ class Hub:
         elif age_s > OLDEST_FIX_S:
             self.dropped["stale"] += 1
         elif self._handover.add(result):
-            if screened := self._twins.screen(result) if isinstance(result, Fix) else result:
+            if screened := self._twins.screen(result, self.site.tags[result.tag].height):
                 self._publish(screened, age_s)
             else:
                 self.dropped["leap"] += 1
