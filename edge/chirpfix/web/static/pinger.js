@@ -3,7 +3,7 @@
 import { request } from "./hub.js";
 
 const PERIOD_S = 0.5;
-const JITTER = 0.1; // of the period, so that two tags do not collide for ever
+const JITTER = 0.2; // of the period, as on a board, so that two tags soon stop colliding
 const AHEAD_S = 0.35; // pings are timed by the audio clock, so a late timer spoils none
 const LOOK_EVERY_MS = 100;
 
