@@ -45,7 +45,13 @@ def test_blocked_paths_from_above_and_below_confine_it():
 
 @pytest.mark.parametrize(("clear", "reason"), [(3, "too_few_clear_paths"), (4, "ambiguous"), (5, None)])
 def test_a_path_that_came_early_stops_a_fix_unless_there_is_one_to_spare(clear, reason):
-    sound = replace(estimate_among(LOW_AND_HIGH, 0.1), r95_m=0.1)
+    sound = replace(estimate_among(LOW_AND_HIGH, 0.1), r95_m=0.2)
     assert reason_to_withhold(sound, clear, needed=4, since_s=1) is None
     early = replace(sound, late_m=np.array([0, 0, 0, 0, 0.1, -0.4]))
     assert reason_to_withhold(early, clear, needed=4, since_s=1) == reason
+
+
+@pytest.mark.parametrize(("since_s", "reason"), [(0.5, None), (np.inf, "ambiguous")])
+def test_a_tight_fix_outvotes_an_early_path_only_if_a_track_leads_to_it(since_s, reason):
+    early = replace(estimate_among(LOW_AND_HIGH, 0.1), r95_m=0.07, late_m=np.array([0, 0, 0, 0, 0.1, -0.4]))
+    assert reason_to_withhold(early, clear=4, needed=4, since_s=since_s) == reason

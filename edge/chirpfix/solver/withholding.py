@@ -7,6 +7,7 @@ WIDEST_R95_M = 0.45
 # With no path to spare, large errors are commoner than the fit believes, so a wider fix must all but rule them out.
 WIDEST_UNCHECKED_R95_M, UNCHECKED_P_WRONG = 0.25, 0.001
 EARLY_M = 0.05  # beyond the radius. No path is early, so half of such fixes are wrong
+TIGHT_R95_M = 0.125  # when a track holds a fix this tightly, an early path is noise, or an anchor that lost samples
 FEWEST_CLEAR_PATHS = 2  # with a track; the radial speeds make up the rest
 COASTING_S = 2.5  # per path beyond the first: how long a track may lean on fewer paths than a position needs
 
@@ -18,7 +19,8 @@ def reason_to_withhold(estimate: Estimate, clear: int, needed: int, since_s: flo
     if clear > needed:
         return "ambiguous" if estimate.r95_m > WIDEST_R95_M else None
     loose = estimate.r95_m > WIDEST_UNCHECKED_R95_M and estimate.p_wrong > UNCHECKED_P_WRONG
-    doubtful = loose or estimate.late_m.min() < -(estimate.r95_m + EARLY_M)
+    early = estimate.late_m.min() < -(estimate.r95_m + EARLY_M)
+    doubtful = loose or (early and (estimate.r95_m > TIGHT_R95_M or since_s > TRACK_LASTS_S))
     if clear == needed:
         return "ambiguous" if doubtful else None
     coasted_too_long = clear < FEWEST_CLEAR_PATHS or since_s > COASTING_S * (clear - 1)
@@ -28,4 +30,4 @@ def reason_to_withhold(estimate: Estimate, clear: int, needed: int, since_s: flo
 def needs_a_second(estimate: Estimate, clear: int, needed: int, since_s: float) -> bool:
     """Any few paths fit some place, so a loose first fix among blocked ones waits for the next to agree."""
     first, among_blocked = since_s > TRACK_LASTS_S, (estimate.p_clear <= 0.5).any()
-    return bool(first and clear == needed and among_blocked and estimate.r95_m > WIDEST_UNCHECKED_R95_M / 2)
+    return bool(first and clear == needed and among_blocked and estimate.r95_m > TIGHT_R95_M)
