@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
 
 from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.sound.baseband import HOP_S, MARGIN_S, Baseband
 from chirpfix.sound.channel import AFTER_S, Detection
+from chirpfix.sound.codebook import codebook
 from chirpfix.sound.first_path import FirstPath
 from chirpfix.sound.layer import Layer
-from chirpfix.sound.naming import SURE_MATCH, Path, Sighting, raked_sightings, sightings
+from chirpfix.sound.naming import SURE_MATCH, Namer, Path, Sighting
 from chirpfix.sound.ping import PING_S, SAMPLE_RATE, Sweep, baseband_chirps
 from chirpfix.sound.residual import Residual
 from chirpfix.sound.search import RAKE_SPAN_S, Search
@@ -25,7 +25,6 @@ SAME_LAYER = 0.08 / NOMINAL_SOUND_MPS  # paths this close in stretch stay in pha
 MOST_LAYERS = 5
 MOST_SEARCHES = 8  # per hop, which bounds the work that any sound can cause
 NEAR_FIRST_S = 0.0025  # an echo this close, if it is left unfitted, can mask the first path
-ECHO_SPREAD_S = 0.05
 CLEAN_SNR_DB = 27  # a first path this clear does not wait for an overlapping ping to be cancelled
 CLEAN_MATCH = 35  # under this a path is seldom that clear, so it waits without being measured first
 BLOCK_S = 2.4  # longer input is cut up, to keep memory constant; this length fills the FFT's SIMD lanes evenly
@@ -52,7 +51,8 @@ class Detector:
         self._rate = self._baseband.rate
         self._tones = ToneCanceller()
         self._trigger = Trigger(baseband_chirps(sweep, self._rate))
-        self._search = Search(sweep, self._rate, self._codes)
+        self._search = Search(sweep, self._rate)
+        self._namer = Namer(self._search, codebook(tuple(self._codes), sweep, self._rate // 2), self._rate)
         self._templates = Templates(sweep, self._rate)
         self._residual = Residual(self._rate)
         self._first_path = FirstPath(self._templates, self._residual)
@@ -102,7 +102,7 @@ class Detector:
         # What the last search heard whole, echoes and all, holds no news until a ping on top of it is cancelled.
         earliest = self._searched_at - self._length - RAKE_SPAN_S[1] * self._rate
         self._searched_at = self._residual.end
-        first, spread = self._searched_at - self._search.size, ECHO_SPREAD_S * self._rate
+        first = self._searched_at - self._search.size
         self._pings = [ping for ping in self._pings if ping.start > first - self._length]
         sound = self._residual.window(first, self._search.size)
         for _ in range(MOST_SEARCHES):
@@ -110,7 +110,7 @@ class Detector:
             self._expected = (first + unfinished).tolist()
             if paths is None:
                 return
-            seen = chain(sightings(paths, spread), raked_sightings(self._search, sound, paths, spread))
+            seen = self._namer.sightings(sound, paths, [(ping.code, ping.start - first) for ping in self._pings])
             explained = next((sighting for sighting in seen if self._explain(sighting, first)), None)
             if explained is None:
                 return
@@ -118,7 +118,7 @@ class Detector:
 
     def _explain(self, sighting: Sighting, first: int) -> bool:
         """Fits one layer per Doppler shift among the paths that are news. False if there is none."""
-        code = self._codes[sighting.column]
+        code = sighting.code
         paths = [Path(first + path.start, *path[1:]) for path in sighting.paths]
         start = min(path.start for path in paths)
         ping = next(
@@ -129,6 +129,7 @@ class Detector:
                 return False
             self._pings.append(ping := _Ping(code, start))
             self._unreported.append(ping)
+            self._namer.remember(code)
         others = [other for other in self._pings if other is not ping and abs(other.start - start) < self._length]
         if ping.layers:
             # Later echoes matter only as noise to another ping.

@@ -1,9 +1,7 @@
 """Finds pairs of chirps in a stretch of sound, and reads the signature between each pair."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -19,7 +17,7 @@ from chirpfix.sound.arrays import (
     spectrum,
     turn,
 )
-from chirpfix.sound.ping import CHIRP_S, PING_S, SIGNATURE_S, Sweep, baseband_chirps, baseband_signatures
+from chirpfix.sound.ping import CHIRP_S, PING_S, SIGNATURE_S, Sweep, baseband_chirps
 
 WINDOW_S = 0.384  # a ping, a weaker one that it hid, and the wait for their echoes
 FLOOR_BLOCK_S = 0.024
@@ -41,13 +39,13 @@ class Paths:
     start: np.ndarray  # fractional index of the ping's first sample
     stretch: np.ndarray  # radial speed over the speed of sound
     chirp_snr: np.ndarray  # both chirps' power over the noise
-    match: np.ndarray  # (paths, codes): power of each code's signature over the noise
+    signature: np.ndarray  # (paths, samples): the sound between the chirps, at half the rate and with no Doppler
     peaks: np.ndarray  # (2, paths): fractional index of each chirp's peak in `correlated`
     correlated: np.ndarray  # the sound after the up-chirp's matched filter, and then after the down-chirp's
 
 
 class Search:
-    def __init__(self, sweep: Sweep, rate: int, codes: Sequence[int]):
+    def __init__(self, sweep: Sweep, rate: int):
         self.size = round(WINDOW_S * rate)
         self._centre_cycles, self._chirp = sweep.centre_hz / rate, round(CHIRP_S * rate)
         self._length, self._block = round(PING_S * rate), round(FLOOR_BLOCK_S * rate)
@@ -61,7 +59,6 @@ class Search:
         self._raked_at = np.arange(round(RAKE_FFT_S * rate)) + round((CHIRP_S - 0.002) * rate)
         # Half the baseband rate still holds the whole signature, and halves the cost of 250 codes.
         self._signature_at = self._chirp + 2 * np.arange(round(SIGNATURE_S * rate / 2), dtype=np.float32)
-        self._signatures = _signature_filters(tuple(codes), sweep, rate // 2)
 
     def scan(self, sound: np.ndarray, earliest: float) -> tuple[Paths | None, np.ndarray]:
         """The paths of pings that began after `earliest` and have ended, and the starts of those that have not."""
@@ -88,11 +85,11 @@ class Search:
         halves = sound.repeat(2)
         halves[1:-1:2] += sound[1:]
         halves[1::2] *= 0.5
-        match = self._match(halves.take((2 * heard_at + 0.5).astype(np.intp), mode="clip") * phasors)
-        return Paths(start, stretch, snr[pairs[0]] + snr[pairs[1]], match, between, correlated), unfinished
+        signature = halves.take((2 * heard_at + 0.5).astype(np.intp), mode="clip") * phasors
+        return Paths(start, stretch, snr[pairs[0]] + snr[pairs[1]], signature, between, correlated), unfinished
 
     def rake(self, sound: np.ndarray, paths: Paths, rows: np.ndarray) -> np.ndarray:
-        """`match` for those rows, after each path's echoes have been gathered back onto it."""
+        """`signature` for those rows, after each path's echoes have been gathered back onto it."""
         start, size = paths.start[rows], len(self._raked_at)
         whole = start.astype(np.intp)
         both = np.zeros((2, len(rows), size), np.complex64)
@@ -103,7 +100,7 @@ class Search:
         gathered = np.fft.ifft(heard * channel.conj()).ravel()
         row_starts = size * np.arange(len(rows)) - self._raked_at[0]
         heard_at, phasors = self._signature_places(row_starts + start - whole, paths.stretch[rows])
-        return self._match(sample_between(gathered, heard_at) * phasors)
+        return sample_between(gathered, heard_at) * phasors
 
     def _pair(self, ups: np.ndarray, downs: np.ndarray, response: np.ndarray, snr: np.ndarray) -> np.ndarray:
         """(2, pairs): the strongest up-chirps, each with the nearby down-chirps that are most like it."""
@@ -121,15 +118,6 @@ class Search:
         """Per path: where its signature's samples fall, and the phasors that undo its Doppler shift."""
         lag = stretch.astype(np.float32)[:, None] * self._signature_at
         return start.astype(np.float32)[:, None] + self._signature_at + lag, turn(lag * self._centre_cycles)
-
-    def _match(self, heard: np.ndarray) -> np.ndarray:
-        return power(heard @ self._signatures) / (np.vecdot(heard, heard).real[:, None] + 1e-24)
-
-
-@lru_cache(1)
-def _signature_filters(codes: tuple[int, ...], sweep: Sweep, rate: int) -> np.ndarray:
-    """(samples, codes). Kept, since making 250 anew after each overrun could cause the next."""
-    return (baseband_signatures(codes, sweep, rate).conj().T * np.sqrt(sweep.width_hz / rate)).astype(np.complex64)
 
 
 def _echoes(up: np.ndarray, down: np.ndarray) -> np.ndarray:
