@@ -6,7 +6,8 @@ import pytest
 from chirpfix.messages import Fix, NoFix
 from chirpfix.offline import answers
 from chirpfix.solver.handover import Handover
-from chirpfix_tools.simulator import Block, Standing, arrivals, scenes, score, true_fixes
+from chirpfix.solver.path_biases import PathBiases
+from chirpfix_tools.simulator import ArrivalErrors, Block, Standing, arrivals, scenes, score, true_fixes
 
 
 def solve(scene, received=None):
@@ -57,6 +58,20 @@ def test_a_tag_that_is_carried_off_is_found_at_the_next_ping():
     at_here, at_there = (np.linalg.norm(places - place, axis=1) < 0.15 for place in (here, there))
     assert (at_here | at_there).all()
     assert at_there.sum() >= len(pings_s) - 24
+
+
+def test_a_walking_tag_is_placed_better_for_learning_which_anchors_hear_it_late(monkeypatch):
+    made = [scenes.walk(seed=seed, seconds=45) for seed in range(6)]
+
+    def median_m():
+        results = [solve(scene, arrivals(scene, ArrivalErrors(bias_m=0.03))) for scene in made]
+        return np.mean(
+            [score(fixes_of(r), true_fixes(s), after_s=20).median_m for r, s in zip(results, made, strict=True)]
+        )
+
+    learnt_m = median_m()
+    monkeypatch.setattr(PathBiases, "learn", lambda *_: None)
+    assert learnt_m < 0.95 * median_m()
 
 
 def test_a_tag_that_is_covered_gets_a_reason_and_no_fix():

@@ -55,3 +55,14 @@ def test_a_path_that_came_early_stops_a_fix_unless_there_is_one_to_spare(clear, 
 def test_a_tight_fix_outvotes_an_early_path_only_if_a_track_leads_to_it(since_s, reason):
     early = replace(estimate_among(LOW_AND_HIGH, 0.1), r95_m=0.07, late_m=np.array([0, 0, 0, 0, 0.1, -0.4]))
     assert reason_to_withhold(early, clear=4, needed=4, since_s=since_s) == reason
+
+
+def test_a_standing_tag_that_repeats_a_doubtful_path_does_not_grow_sure_of_it():
+    anchors = np.array([(0.3, 0.3, 2.6), (7.7, 0.3, 0.7), (7.7, 5.7, 2.6), (0.3, 5.7, 0.6), (4, 0.3, 2)])
+    tag, each, bent = np.array([3, 2.5, 1.2]), np.ones(5), np.arange(5) == 2
+    range_m = np.linalg.norm(anchors - tag, axis=1) + 0.12 * bent
+    ranges = Ranges(anchors, range_m, 0.008 * each, np.where(bent, 0.9, 0.95), 0 * each, 0.03 * each, 0.02)
+    track = Track(Volume.around(anchors, ((0, 0, 0), (8, 6, 3))), None, 5)
+    for time_s in np.arange(0, 4, 0.5):
+        estimate = track.update(time_s, ranges, np.arange(5), np.zeros((5, 5)), lambda found: found)
+        assert np.linalg.norm(estimate.state[POSITION] - tag) < estimate.r95_m < 0.3

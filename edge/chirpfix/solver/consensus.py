@@ -99,6 +99,12 @@ class Consensus:
     def p_clear(self) -> np.ndarray:
         return self.weights @ self.hypotheses.clear[self.likely]
 
+    @property
+    def discord_m(self) -> float:
+        """How far apart the hypotheses' positions are, as a root mean square."""
+        away = self.hypotheses.state[self.likely, POSITION] - self.state[POSITION]
+        return float(self.weights @ np.vecdot(away, away)) ** 0.5
+
     @cached_property
     def covariance(self) -> np.ndarray:
         away = self.hypotheses.state[self.likely] - self.state

@@ -12,6 +12,7 @@ from chirpfix.site.layout import Bounds
 from chirpfix.solver.clocks import Clocks, middle_s
 from chirpfix.solver.mirrors import Echoes, Mirrors
 from chirpfix.solver.multilateration import EMISSION, POSITION, VELOCITY, Ranges
+from chirpfix.solver.path_biases import PathBiases
 from chirpfix.solver.paths import with_odds
 from chirpfix.solver.tracking import Track, paths_needed
 from chirpfix.solver.volume import Volume
@@ -44,7 +45,7 @@ class Locator:
         self._clocks, self._layout = clocks, clocks.layout
         positions = self._layout.microphone_positions if self._layout.anchors else np.zeros((1, 3))
         self._volume, self._mirrors = Volume.around(positions, bounds), Mirrors(positions)
-        self._learnt_s = -np.inf
+        self._biases, self._learnt_s = PathBiases(len(self._layout.microphones)), -np.inf
         self._tracks: dict[str, Track] = {}
         self._settled_s: dict[str, float] = defaultdict(lambda: -np.inf)
 
@@ -75,7 +76,7 @@ class Locator:
         p_usable = with_odds(p_los, CLEAR_PATH_ODDS) * trust
         ranges = Ranges(
             microphones=positions,
-            range_m=(arrived_s - sent_s) * speed_mps,
+            range_m=(arrived_s - sent_s) * speed_mps - self._biases.late_m[microphones],
             sigma_m=np.sqrt((sigma_s * speed_mps) ** 2 + PATH_SIGMA_M**2 + blur_m**2 + lasting.diagonal()[microphones]),
             p_los=p_usable,
             radial_mps=radial_mps * (speed_mps / NOMINAL_SOUND_MPS),
@@ -100,8 +101,9 @@ class Locator:
             return "ambiguous"
         if len(los) > alone:
             clocks.confirm([layout.anchors[name] for name in los])
-            if time_s > self._learnt_s + LEARN_EVERY_S:
+            if time_s > self._learnt_s + LEARN_EVERY_S and self._mirrors.is_new_place(tag, estimate.state[POSITION]):
                 self._learnt_s = time_s
+                self._biases.learn(microphones, estimate.late_m, estimate.p_clear)
                 self.learn_mirrors(tag, estimate.state[POSITION], list(compress(heard, clear)))
         return Located(
             site_time_s=sent_s + estimate.state[EMISSION] / speed_mps,
