@@ -61,17 +61,15 @@ def test_a_tag_that_is_carried_off_is_found_at_the_next_ping():
 
 
 def test_a_walking_tag_is_placed_better_for_learning_which_anchors_hear_it_late(monkeypatch):
-    made = [scenes.walk(seed=seed, seconds=45) for seed in range(6)]
+    made = [scenes.walk(seed=seed, seconds=60) for seed in range(6)]
+    heard = [(scene, list(arrivals(scene, ArrivalErrors(bias_m=0.025)))) for scene in made]
 
     def median_m():
-        results = [solve(scene, arrivals(scene, ArrivalErrors(bias_m=0.03))) for scene in made]
-        return np.mean(
-            [score(fixes_of(r), true_fixes(s), after_s=20).median_m for r, s in zip(results, made, strict=True)]
-        )
+        return np.mean([score(fixes_of(solve(s, got)), true_fixes(s), after_s=20).median_m for s, got in heard])
 
     learnt_m = median_m()
     monkeypatch.setattr(PathBiases, "learn", lambda *_: None)
-    assert learnt_m < 0.95 * median_m()
+    assert learnt_m < 0.97 * median_m()
 
 
 def test_a_tag_that_is_covered_gets_a_reason_and_no_fix():

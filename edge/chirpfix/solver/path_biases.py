@@ -7,7 +7,7 @@ about shows by how much.
 import numpy as np
 
 GAIN = 0.1  # so about ten places count, and one place's own echoes count little
-LEAK = 0.01  # what no fix can show, such as a shift of all positions, must not build up
+LEAK = 0.03  # what no fix can show, such as a shift of all positions, must not build up
 LARGEST_M = 0.02  # more is a fault, and no bias
 SURELY_CLEAR = 0.9
 
