@@ -81,12 +81,18 @@ def baseband_signatures(codes: Sequence[int], sweep: Sweep, rate: int) -> np.nda
     def sound(samples: int) -> np.ndarray:
         spectrum = np.zeros((len(codes), samples), complex)
         spectrum[:, bins] = tones
-        return np.fft.ifft(spectrum, norm="forward") / np.sqrt(len(bins))
+        return np.fft.ifft(spectrum, norm="forward", out=spectrum)
 
     for _ in range(CREST_ROUNDS):  # evens out the envelope, so that a small amplifier can play it as loud as a chirp
-        tones = np.sign(np.fft.fft(np.sign(sound(2 << len(bins).bit_length())))[:, bins])
+        tones = _phases(np.fft.fft(_phases(sound(2 << len(bins).bit_length()))).take(bins, axis=1))
     t = np.arange(round(SIGNATURE_S * rate)) / rate
-    return sound(len(t)) * _ramps(t, SIGNATURE_S)
+    return sound(len(t)) * (_ramps(t, SIGNATURE_S) / np.sqrt(len(bins)))
+
+
+def _phases(values: np.ndarray) -> np.ndarray:
+    """`np.sign` in place, and several times faster."""
+    values *= 1 / np.abs(values)
+    return values
 
 
 def _ramps(t: np.ndarray, length_s: float) -> np.ndarray:
