@@ -6,9 +6,9 @@ about shows by how much.
 
 import numpy as np
 
-GAIN = 0.1  # so about ten places count, and one place's own echoes count little
-LEAK = 0.03  # what no fix can show, such as a shift of all positions, must not build up
-LARGEST_M = 0.02  # more is a fault, and no bias
+GAIN = 0.05  # so about twenty places count, and one place's own echoes count little
+LEAK = 0.015  # what no fix can show, such as a shift of all positions, must not build up
+LARGEST_M = 0.01  # of one residual; more is likelier a path that bent around someone
 SURELY_CLEAR = 0.9
 
 
