@@ -66,3 +66,9 @@ def test_a_standing_tag_that_repeats_a_doubtful_path_does_not_grow_sure_of_it():
     for time_s in np.arange(0, 4, 0.5):
         estimate = track.update(time_s, ranges, np.arange(5), np.zeros((5, 5)), lambda found: found)
         assert np.linalg.norm(estimate.state[POSITION] - tag) < estimate.r95_m < 0.3
+
+
+@pytest.mark.parametrize(("p_clear", "reason"), [(0.99, None), (0.7, "ambiguous")])
+def test_a_wide_fix_needs_its_spare_path_to_be_beyond_doubt(p_clear, reason):
+    wide = replace(estimate_among(LOW_AND_HIGH, 0.1), r95_m=0.35, p_clear=np.array([1, 1, 1, 1, p_clear, 0]))
+    assert reason_to_withhold(wide, clear=5, needed=4, since_s=1) == reason
