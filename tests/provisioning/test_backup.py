@@ -91,6 +91,13 @@ def test_update_sends_the_magnetic_model_and_plans_and_keeps_what_they_replace(h
     assert list(contents(secrets / "replaced").values()) == [b"old"]
 
 
+def test_installing_again_keeps_the_plan_that_it_replaces(chirpfix, hub, site_file, secrets, make_bundle):
+    site_file.write_text(site_file.read_text() + '[floors.ground]\nimage = "plan-1.png"\n')
+    site_file.with_name("plan-1.png").write_bytes(b"newer")
+    chirpfix("install", site_file, "door", "lab-door", "--bundle", make_bundle(), "--yes")
+    assert (hub / "plan-1.png").read_bytes() == b"newer" and PLAN in contents(secrets / "replaced").values()
+
+
 def test_a_file_deleted_on_the_hub_stays_deleted_but_is_not_lost(chirpfix, hub, update, site_file, secrets):
     chirpfix("update", site_file, "--backup-only")
     (hub / "site.radio.json").unlink()

@@ -12,6 +12,7 @@ from chirpfix_tools.provisioning.bundle import find_bundle
 from chirpfix_tools.provisioning.folder import SiteFolder
 from chirpfix_tools.provisioning.machine import ADMIN, File, Machine
 from chirpfix_tools.provisioning.remote import as_owner
+from chirpfix_tools.provisioning.updating import keep_what_is_replaced
 
 
 @click.command()
@@ -46,6 +47,8 @@ def command(
     if not yes:
         steps = f"be renamed {machine.host_name}, get the user {ADMIN} with sudo" + ", and restart" * reboot
         click.confirm(f"{address} will {steps}. Go on?", abort=True, err=True)
+    if machine.is_hub:
+        keep_what_is_replaced(machine, facts)
     overlay = [File("/boot/firmware/config.txt", with_overlay(facts.config_txt))] if machine.is_anchor else []
     remote.apply(machine.payload(bundle, machine.system(time_zone, None, ssh_keys, *overlay)), "install", reboot)
     say(f'Once it has restarted it is {machine.host_name}.local, and "chirpfix status" lists its anchor.')

@@ -54,7 +54,7 @@ class Update:
                     raise ChirpfixError('its first install never finished. Run "chirpfix install", or flash it again.')
                 if machine.is_hub and facts.site_text:
                     _back_up(machine, facts)
-                    self._keep_what_is_replaced(machine, facts)
+                    keep_what_is_replaced(machine, facts, self.send_site)
                 bundle = find_bundle(self.bundles, facts.release) if self.bundles else None
                 sent = bundle if bundle and bundle.build != old else None
                 payload = machine.payload(sent or old, send_site=self.send_site, restore=not facts.site_text)
@@ -74,21 +74,22 @@ class Update:
         except ChirpfixError as error:
             return Outcome(machine.name, "failed", old, str(error))
 
-    def _keep_what_is_replaced(self, hub: Machine, facts: Facts) -> None:
-        """What was edited or put on the hub may exist nowhere else."""
-        coming = files_named_by(hub.site, hub.site_file)
-        if self.send_site:
-            coming["site.toml"] = hub.site_text.encode()
-        present = facts.hub_files | {"site.toml": (facts.site_text or "").encode()}
-        for name, content in coming.items():
-            if name in present and present[name] is None:
-                raise ChirpfixError(
-                    f"the hub's {name} is too large to keep a copy of, and yours would replace it. "
-                    "Move yours from beside the site file, or delete the hub's."
-                )
-            if (earlier := present.get(name)) and earlier != content:
-                kept = HubBackup(hub.folder).set_aside(name, earlier)
-                say(f"The hub's {name} differs from yours, and is kept as {kept}.")
+
+def keep_what_is_replaced(hub: Machine, facts: Facts, send_site: bool = False) -> None:
+    """What was edited or put on the hub may exist nowhere else."""
+    coming = files_named_by(hub.site, hub.site_file)
+    if send_site:
+        coming["site.toml"] = hub.site_text.encode()
+    present = facts.hub_files | {"site.toml": (facts.site_text or "").encode()}
+    for name, content in coming.items():
+        if name in present and present[name] is None:
+            raise ChirpfixError(
+                f"the hub's {name} is too large to keep a copy of, and yours would replace it. "
+                "Move yours from beside the site file, or delete the hub's."
+            )
+        if (earlier := present.get(name)) and earlier != content:
+            kept = HubBackup(hub.folder).set_aside(name, earlier)
+            say(f"The hub's {name} differs from yours, and is kept as {kept}.")
 
 
 def back_up_hub(hub: Machine, address: str | None) -> None:
