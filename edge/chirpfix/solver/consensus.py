@@ -15,6 +15,7 @@ WORTH_TRYING = 0.004
 SEVERAL_LATE = 4.5  # paths that seem wrong at once; one late path that hides among them seldom spoils more
 MOST_SUBSETS = 15
 MOST_CLIMBS = 6
+SURE_P_LOS = 0.97  # a less sure verdict is tried both ways at once, which mostly spares a second fit
 SAME_PLACE_M = 0.25
 NEGLIGIBLE = 1e-4
 WRONG_M = 0.5  # a fix this far off does more harm than none
@@ -37,7 +38,9 @@ def explore(
         tried.update(news)
         return np.array(list(news.values()))
 
-    found, widened = fit(ranges, priors, rows, untried(tagged, tagged if hint is None else hint), volume), False
+    unsure = _flips(n)[:n][np.abs(ranges.p_los - 0.5) < SURE_P_LOS - 0.5] ^ tagged
+    first = untried(tagged, tagged if hint is None else hint, *unsure)
+    found, widened = fit(ranges, priors, rows, first, volume), False
     for _ in range(MOST_CLIMBS):
         best = found.log_odds.argmax()
         clear, doubt = found.clear[best], _doubts(ranges, found, best)

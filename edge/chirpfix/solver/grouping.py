@@ -100,9 +100,9 @@ class Grouper:
         return closed
 
     def _has_quorum(self, group: Group) -> bool:
-        near = sum(abs(g.time_s - group.time_s) < CROWD_WITHIN_S for g in self._latest if g.source != group.source)
-        clear = {arrival.anchor for arrival in group.arrivals.values() if arrival.los}
-        return len(clear) >= (CROWDED_QUORUM if near >= CROWD_PINGS else QUIET_QUORUM)
+        clear = len({arrival.anchor for arrival in group.arrivals.values() if arrival.los})
+        near = (abs(g.time_s - group.time_s) < CROWD_WITHIN_S for g in self._latest if g.source != group.source)
+        return clear >= CROWDED_QUORUM or (clear >= QUIET_QUORUM and sum(near) < CROWD_PINGS)
 
     @staticmethod
     def _match(groups: deque[Group], arrival: Arrival, time_s: float, precise: bool) -> Group | None:
