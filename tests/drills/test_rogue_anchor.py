@@ -56,3 +56,7 @@ def test_the_other_anchors_fixes_stay_right(start, seed, rogue):
     drill.network.tamper = lambda a, at_s: [(b, at_s) for b in (ROGUES[rogue](a, rng) if a.anchor == "a1" else [a])]
     drill.assert_unharmed(back_from_s=14)
     assert sum(7 < fix.t < 24 for fix in drill.fixes) >= 17  # half; in places five anchors leave it ambiguous
+
+
+def test_an_echo_that_sounds_clear_is_not_blamed_on_a_path_that_would_then_be_early(start):
+    test_the_other_anchors_fixes_stay_right(start, 203, "extreme fields")

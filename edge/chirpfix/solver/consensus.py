@@ -13,6 +13,7 @@ from chirpfix.solver.volume import Volume
 PLAIN_DOUBT = 0.04  # that any verdict is wrong; under the 5 % that r95 leaves out
 WORTH_TRYING = 0.004
 SEVERAL_LATE = 4.5  # paths that seem wrong at once; one late path that hides among them seldom spoils more
+TOO_EARLY_M = 0.1  # no path is early, so a fit that leaves one has probably blamed the wrong path
 MOST_SUBSETS = 15
 MOST_CLIMBS = 6
 SURE_P_LOS = 0.97  # a less sure verdict is tried both ways at once, which mostly spares a second fit
@@ -27,7 +28,8 @@ def explore(
 ) -> Hypotheses:
     """Fits the anchors' own verdicts, then changes those that the best fit leaves in doubt, until none is new.
 
-    Where that leaves fewer than `plenty` clear paths, the search is widened. `hint` is a further set to try first.
+    Where that leaves fewer than `plenty` clear paths, or an early one, the search is widened. `hint` is a further set
+    to try first.
     """
     n, tagged = len(ranges.p_los), ranges.p_los >= 0.5
     tagged[ranges.p_los.argmax()] = True
@@ -45,10 +47,11 @@ def explore(
         best = found.log_odds.argmax()
         clear, doubt = found.clear[best], _doubts(ranges, found, best)
         enough = clear.sum() >= plenty
-        if enough and doubt.sum() < PLAIN_DOUBT:
+        early = found.late_m[best].min() < -TOO_EARLY_M
+        if enough and doubt.sum() < PLAIN_DOUBT and not early:
             break
         subsets = untried(*_flips(n)[:n][doubt > WORTH_TRYING] ^ clear)
-        if not widened and (not (enough or len(subsets)) or doubt[clear].sum() > SEVERAL_LATE):
+        if not widened and (not (enough or len(subsets)) or doubt[clear].sum() > SEVERAL_LATE or early):
             subsets, widened = np.array([*subsets, *untried(*_wider(ranges, tagged, found.late_m[best], plenty))]), True
         if not len(subsets):
             break
