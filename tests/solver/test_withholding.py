@@ -8,7 +8,7 @@ import pytest
 from chirpfix.solver.multilateration import POSITION, Ranges
 from chirpfix.solver.tracking import Track
 from chirpfix.solver.volume import Volume
-from chirpfix.solver.withholding import reason_to_withhold
+from chirpfix.solver.withholding import needs_a_second, reason_to_withhold
 
 CORNERS = [(0, 0, 2.6), (6, 0, 2.6), (6, 4, 2.6), (0, 4, 2.6)]
 LOW_AND_HIGH = [(3, 1, 0.1), (3, 3, 2.9)]
@@ -72,3 +72,10 @@ def test_a_standing_tag_that_repeats_a_doubtful_path_does_not_grow_sure_of_it():
 def test_a_wide_fix_needs_its_spare_path_to_be_beyond_doubt(p_clear, reason):
     wide = replace(estimate_among(LOW_AND_HIGH, 0.1), r95_m=0.35, p_clear=np.array([1, 1, 1, 1, p_clear, 0]))
     assert reason_to_withhold(wide, clear=5, needed=4, since_s=1) == reason
+
+
+def test_a_first_fix_with_no_path_to_spare_waits_while_more_anchors_are_locking():
+    tight = replace(estimate_among([], 0), r95_m=0.05)
+    assert needs_a_second(tight, clear=4, needed=4, since_s=np.inf, locking=True)
+    assert not needs_a_second(tight, clear=4, needed=4, since_s=np.inf, locking=False)
+    assert not needs_a_second(tight, clear=4, needed=4, since_s=0.5, locking=True)

@@ -60,6 +60,7 @@ class Locator:
         heard = [arrival for arrival in heard if (arrival.anchor, arrival.microphone) in layout.microphones]
         if len({arrival.anchor for arrival in heard}) < needed:
             return "too_few_anchors"
+        locking = any(layout.anchors[arrival.anchor] not in locked for arrival in heard)
         heard = [arrival for arrival in heard if layout.anchors[arrival.anchor] in locked]
         if len({arrival.anchor for arrival in heard}) < needed:
             return "clocks_not_locked"
@@ -97,7 +98,7 @@ class Locator:
             return reason
         if len(los) >= alone:
             self._settled_s[tag] = time_s
-        if needs_a_second(estimate, len(los), alone, since_s):
+        if needs_a_second(estimate, len(los), alone, since_s, locking):
             return "ambiguous"
         if len(los) > alone:
             clocks.confirm([layout.anchors[name] for name in los])

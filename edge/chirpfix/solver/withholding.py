@@ -32,7 +32,10 @@ def reason_to_withhold(estimate: Estimate, clear: int, needed: int, since_s: flo
     return "too_few_clear_paths" if doubtful or coasted_too_long else None
 
 
-def needs_a_second(estimate: Estimate, clear: int, needed: int, since_s: float) -> bool:
-    """Any few paths fit some place, so a loose first fix among blocked ones waits for the next to agree."""
-    first, among_blocked = since_s > TRACK_LASTS_S, (estimate.p_clear <= 0.5).any()
-    return bool(first and clear == needed and among_blocked and estimate.r95_m > TIGHT_R95_M)
+def needs_a_second(estimate: Estimate, clear: int, needed: int, since_s: float, locking: bool) -> bool:
+    """Any few paths fit some place, so a first fix with none to spare may have to wait for the next to agree.
+
+    It does if it is loose and among blocked paths, or if some anchors that heard it are still `locking`.
+    """
+    loose = (estimate.p_clear <= 0.5).any() and estimate.r95_m > TIGHT_R95_M
+    return bool(since_s > TRACK_LASTS_S and clear == needed and (loose or locking))
