@@ -134,3 +134,10 @@ def test_a_solver_that_fails_starts_afresh_and_the_hub_carries_on(start, monkeyp
         drill.run(1)
     drill.run(10)
     assert drill.hub.drops()["error_in_solver"] and sum(fix.t > 7 for fix in drill.fixes) >= 4
+
+
+def test_a_lost_clock_does_not_widen_the_fixes_of_a_track_that_it_once_fed(start):
+    drill = start(walk(1, blocked=0))
+    drill.network.tamper = lambda a, at_s: [(replace(a, epoch=str(at_s)) if a.anchor == "a1" and at_s > 9 else a, at_s)]
+    drill.run_until(20)
+    assert sum(10 < fix.t < 19 and fix.r95_m < 0.25 for fix in drill.fixes) >= 15

@@ -118,7 +118,12 @@ class Clocks:
         effect[rows[:, None], 2 * n + 1 + 3 * anchors[:, None] + np.arange(3)] = rays / length_m[:, None]
         trusted = [anchor for anchor, clock in self.clocks.items() if clock.trusted]
         effect -= effect[trusted].mean(axis=0)  # what all share only shifts the moment of emission
-        return effect @ self._covariance @ effect.T
+        errors = effect @ self._covariance @ effect.T
+        if len(trusted) < n:  # a track still holds what a lost clock gave it, which was no worse than a locked one's
+            lost = np.flatnonzero([anchor not in trusted for anchor in anchors.tolist()])
+            errors[lost], errors[:, lost] = 0, 0
+            errors[lost, lost] = LOCKED_SIGMA_M**2
+        return errors
 
     def confirm(self, anchors: list[int]) -> None:
         """These agreed on a fix with one to spare, which a wrong clock seldom does."""

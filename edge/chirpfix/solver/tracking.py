@@ -24,6 +24,7 @@ HEIGHT_SIGMA_M, BOB_MPS = 0.002, 0.15
 IN_DOUBT_M = 0.08
 LOST_OUTSIDE = 2.0  # nats of the volume's penalty
 UNSETTLED_R95_M, STANDING_MPS = 0.3, 0.08
+MISLEADING_R95_M = 1.0  # a track keeps only the likeliest of several places, and would grow sure of it
 DISPUTED_R95_M, DISCORD_M = 0.12, 0.035  # a narrower fix is unsettled too, if its hypotheses are this far apart
 TRACKED, UPWARD = slice(0, EMISSION), [2, 5]
 
@@ -81,7 +82,10 @@ def _priors(mean: np.ndarray, covariance: np.ndarray, odds: np.ndarray, height_m
     return Priors(state, information, np.log(odds) - 0.5 * np.linalg.slogdet(covariance)[1], state.copy())
 
 
-def _is_settled(consensus: Consensus, r95_m: float) -> bool:
+def _is_worth_keeping(consensus: Consensus, r95_m: float) -> bool:
+    """A tag that stands in doubt repeats the same evidence, which must not add up to certainty."""
+    if np.abs(consensus.state[VELOCITY][:2]).max() > STANDING_MPS:
+        return r95_m < MISLEADING_R95_M
     return r95_m < DISPUTED_R95_M or (r95_m < UNSETTLED_R95_M and consensus.discord_m < DISCORD_M)
 
 
@@ -143,8 +147,7 @@ class Track:
         if outside > LOST_OUTSIDE:
             # Under level anchors a track can follow the tag's mirror image, and only a fresh start finds the way back.
             self.site_time_s = -np.inf
-        elif np.abs(state[VELOCITY][:2]).max() > STANDING_MPS or _is_settled(consensus, r95_m):
-            # A tag that stands in doubt repeats the same evidence, which must not add up to certainty.
+        elif _is_worth_keeping(consensus, r95_m):
             self.site_time_s, self._sensitivity = site_time_s, sensitivity
             self._state, self._covariance = state[TRACKED], covariance[TRACKED, TRACKED]
             by_gait = np.bincount(found.prior[consensus.likely], consensus.weights, len(GAITS))[: len(GAITS)]
