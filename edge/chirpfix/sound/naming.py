@@ -10,6 +10,7 @@ import numpy as np
 from chirpfix.sound.codebook import Codebook
 from chirpfix.sound.ping import PING_S
 from chirpfix.sound.search import Paths, Search
+from chirpfix.sound.templates import CACHED_CODES
 
 CHANCE_MATCH = 4.0  # a wrong signature's power over the noise is 1 on average, and seldom more than this
 SURE_MATCH = 9.0  # enough for a further path of a ping whose code is known
@@ -17,7 +18,6 @@ NEW_PING_EVIDENCE = 9.5  # plus the log of the number of codes: about one wrong 
 RAKED_EVIDENCE = 11.5  # likewise
 NEW_PING_CHIRP_SNR = 22
 ECHO_SPREAD_S = 0.05  # paths this close together are of one ping
-RECENT_CODES = 20  # few more sources than this can share one room's air
 RAKED_PATHS = 8
 HINTED_CODE, HINTED_PATH = 4.5, 2.0  # raking seldom names a code whose best path, or a path whose own match, is lower
 
@@ -40,7 +40,7 @@ class Sighting:
 
 class Namer:
     def __init__(self, search: Search, codebook: Codebook, rate: int):
-        self._search, self._all, self._recent = search, codebook, codebook.only(codebook.codes[:RECENT_CODES])
+        self._search, self._all, self._recent = search, codebook, codebook.only(codebook.codes[:CACHED_CODES])
         self._spread, self._length = ECHO_SPREAD_S * rate, PING_S * rate
         self._for_any_code = math.log(len(codebook.codes) or 1)
 
@@ -51,7 +51,7 @@ class Namer:
 
     def sightings(self, sound: np.ndarray, paths: Paths, named: list[tuple[int, float]]) -> Iterator[Sighting]:
         """The cheapest and likeliest first. `named` has the code and the start of each ping that is known already."""
-        if len(self._all.codes) > RECENT_CODES:
+        if len(self._all.codes) > CACHED_CODES:
             yield from self._plain(paths, self._recent.match(paths.signature), self._recent.codes)
         match = self._all.match(paths.signature)
         yield from self._plain(paths, match, self._all.codes)

@@ -14,6 +14,7 @@ from chirpfix.offline import answers
 from chirpfix.physics import NOMINAL_SOUND_MPS
 from chirpfix.site import Site
 from chirpfix.solver.epochs import Epochs
+from chirpfix.solver.tracking import paths_needed
 from chirpfix.sound.ping import PING_S
 
 Heard = Sequence[tuple[float, Arrival]]  # each with the time when the hub got it
@@ -39,7 +40,7 @@ def labelled(site: Site, heard: Heard) -> Iterator[Label]:
     blind = [(now_s, replace(a, p_los=NO_OPINION) if a.source in site.tags else a) for now_s, a in heard]
     sure: dict[tuple[str, str], list[Fix]] = defaultdict(list)
     for fix in fixes_from(site, blind):
-        needed = 4 if site.tags[fix.tag].height is None else 3
+        needed = paths_needed(site.tags[fix.tag].height)
         if len(fix.los) >= needed and fix.r95_m <= WIDEST_R95_M:
             sure[fix.tag, fix.area].append(fix)
 
